@@ -1,0 +1,58 @@
+//! Giving units back to a sliding window.
+//!
+//! Lowering the head's total would take the units from the newest bucket, and the grant's own
+//! bucket would then free them a second time. So a refund raises every checkpoint older than the
+//! grant. Each cell goes straight to its final value, so a refund that stops halfway, or that a
+//! move to a wider ring overtakes, has given back too little and never too much.
+
+use super::Sliding;
+use super::layout::Head;
+use super::ring::{self, Checkpoint, Ring};
+use crate::algorithm::{Mechanism, Refund};
+use crate::slot::{Rings, Slot};
+
+impl Sliding {
+    /// False means: nothing given back yet, look again.
+    pub(super) fn give_back<R: Rings>(&self, slot: &Slot<'_, R>, refund: &Refund) -> bool {
+        let granted = refund.mark.parts().1;
+        let is_counted = |head: &Head| (granted..self.expiry(granted)).contains(&head.tick);
+        let head = self.layout.unpack(slot.state);
+        let used = self.read(slot.state, &slot.rings, refund.now).used;
+        if !slot.is_unchanged() {
+            return false;
+        }
+        if used == 0 || used == self.max_used() || !is_counted(&head) {
+            return true;
+        }
+        let ring = Ring::of(head, &slot.rings);
+        if head.len == 0 {
+            // There is no base to raise until it is written out.
+            let cells = slot.rings.make(0);
+            if let Some(ring) = ring.move_to(cells, 0, slot) {
+                let _ = slot.commit(self.layout.pack(ring.head));
+            }
+            return cells.is_empty();
+        }
+        // Newest first, so that no entry ever seems lighter than it is.
+        for position in (0..head.len).rev().map(|index| ring.position(index)) {
+            let Some(cell) = ring.cells.get(position) else { break };
+            loop {
+                let old = ring::load(cell);
+                let latest = slot.reload().map(|state| self.layout.unpack(state));
+                let Some(latest) = latest.filter(|now| is_counted(now) && now.tier == head.tier)
+                else {
+                    return true;
+                };
+                let lap = if position < latest.start { ring.cells.len() } else { 0 };
+                let index = position + lap - latest.start;
+                let Checkpoint { tick, total } = Checkpoint::unpack(old, &latest);
+                let is_older = index < latest.len && (index == 0 || tick < granted);
+                let raised = Checkpoint { tick, total: total + refund.units.min(used) };
+                if !is_older || raised.replace(cell, old) {
+                    break;
+                }
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,328 @@
+//! One limit on one key: read the slot, take a step, and commit it with one compare-and-swap.
+//!
+//! A caller that stops anywhere here has either committed or not, and holds nothing. One that
+//! loses its compare-and-swap starts again, which happens only because another got through.
+
+use crate::algorithm::{Mark, Mechanism, Refund};
+use crate::slot::{NO_RINGS, Place, Rings, Slot, State, Tenant};
+use crate::sync::{AtomicU64, Ordering, back_off};
+use crate::time::{Clock, NEVER};
+
+/// Where a limit's parameters come from.
+pub trait Source {
+    /// Their type.
+    type Mechanism: Mechanism;
+
+    /// The parameters and their version, or `None` if they changed while being read.
+    fn load(&self, clock: &impl Clock) -> Option<(Self::Mechanism, u64)>;
+
+    /// Whether that version is still in force.
+    #[inline]
+    fn is_current(&self, _version: u64) -> bool {
+        true
+    }
+}
+
+/// Parameters that never change.
+impl<M: Mechanism> Source for M {
+    type Mechanism = M;
+
+    #[inline]
+    fn load(&self, _clock: &impl Clock) -> Option<(M, u64)> {
+        Some((*self, 0))
+    }
+}
+
+/// What a call asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    /// Take the cost if it fits.
+    Take,
+    /// Take nothing, and only say whether it would fit.
+    Peek,
+    /// Take the cost whether or not it fits.
+    Charge,
+    /// Take the cost at this later instant, if it fits then and the queue has room now.
+    Book(u64),
+}
+
+/// What a call was charged, and all that is needed to give it back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Grant {
+    cost: u64,
+    mark: Mark,
+}
+
+impl Grant {
+    /// What was charged: zero for a call that took nothing.
+    pub const fn cost(&self) -> u64 {
+        self.cost
+    }
+}
+
+/// Where a key stands after a call. Times are in nanoseconds from [`Outcome::now`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    /// How many calls of cost 1 an idle key admits at once.
+    pub limit: u64,
+    /// How many would be admitted now.
+    pub remaining: u64,
+    /// The shortest wait after which a refused call would be admitted, or [`NEVER`].
+    pub retry_after: u64,
+    /// The wait until everything used has drained, or [`NEVER`].
+    pub reset_after: u64,
+}
+
+/// The result of a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Outcome {
+    /// Whether the call may go.
+    pub allowed: bool,
+    /// Whether the key had no slot, and started from the usage of keys displaced from a full table.
+    pub degraded: bool,
+    /// The time of the decision.
+    pub now: u64,
+    /// What was charged.
+    pub grant: Grant,
+    /// Where the key stands.
+    pub status: Status,
+    /// For a refused call, the wait until it could be reserved, or [`NEVER`].
+    pub bookable_after: u64,
+}
+
+/// What a refund must know of a limit's reservations: the latest instant booked on any key, and
+/// in the lowest bit whether one still to come is later than this limit alone required.
+#[derive(Debug, Default)]
+#[repr(transparent)]
+pub struct Bookings(AtomicU64);
+
+impl Bookings {
+    /// No reservations.
+    #[cfg(not(rillgate_loom))]
+    pub const fn new() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
+    /// Relaxed: the reservation's own commit releases this, and a refund acquires that.
+    fn note(&self, now: u64, at: u64, is_loose: bool) {
+        let mut seen = self.0.load(Ordering::Relaxed);
+        loop {
+            let until = seen >> 1;
+            let is_loose = is_loose || seen & 1 != 0 && until > now;
+            let next = until.max(at.min(NEVER >> 1)) << 1 | u64::from(is_loose);
+            match self.0.compare_exchange(seen, next, Ordering::Relaxed, Ordering::Relaxed) {
+                Ok(_) => return,
+                Err(changed) => seen = changed,
+            }
+        }
+    }
+}
+
+/// A limit's parameters, and the place of one key's state.
+#[derive(Debug)]
+pub struct Limit<'a, S, P> {
+    /// The parameters.
+    pub source: &'a S,
+    /// The reservations of all the limit's keys.
+    pub bookings: &'a Bookings,
+    /// The key's state.
+    pub place: P,
+}
+
+/// A call, at one reading of the clock.
+#[derive(Clone, Copy)]
+struct Call {
+    verb: Verb,
+    cost: u64,
+    /// The caller's own time, which waits are counted from.
+    asked: u64,
+    /// The time to decide at, which is later if the caller's is too stale.
+    now: u64,
+    degraded: bool,
+}
+
+impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
+    /// Decides a call. The outcome's status and waits are worked out only if `REPORT` is set.
+    #[inline(always)]
+    pub fn run<const REPORT: bool>(self, clock: &impl Clock, verb: Verb, cost: u64) -> Outcome {
+        // The time is read before the parameters, which a change of rate relies on.
+        let now = clock.now();
+        let call = Call { verb, cost, asked: now, now, degraded: false };
+        let Some(slot) = self.place.find() else {
+            return self.persist::<REPORT>(clock, call, false);
+        };
+        let loaded = self.source.load(clock);
+        match loaded.and_then(|loaded| self.attempt::<REPORT>(&loaded, &slot, call)) {
+            Some(outcome) => outcome,
+            None => self.persist::<REPORT>(clock, call, true),
+        }
+    }
+
+    /// Everything but a first attempt that succeeds on a key that has a slot.
+    #[inline(never)]
+    fn persist<const REPORT: bool>(
+        self,
+        clock: &impl Clock,
+        mut call: Call,
+        mut lost: bool,
+    ) -> Outcome {
+        loop {
+            let mut found = None;
+            if lost {
+                back_off();
+                call.now = clock.latest();
+                call.asked = call.now;
+                found = self.place.find();
+            }
+            let outcome = self.source.load(clock).and_then(|loaded| match found {
+                Some(slot) => self.attempt::<REPORT>(&loaded, &slot, call),
+                None => self.arrive::<REPORT>(&loaded, call),
+            });
+            match outcome {
+                Some(outcome) => return outcome,
+                None => lost = true,
+            }
+        }
+    }
+
+    /// Decides for a key with no slot, and gives it one only if there is something to charge.
+    #[inline(always)]
+    fn arrive<const REPORT: bool>(
+        &self,
+        loaded: &(S::Mechanism, u64),
+        call: Call,
+    ) -> Option<Outcome> {
+        let (mechanism, version) = loaded;
+        let arrival = self.place.preview(mechanism, call.now);
+        let call = Call { now: arrival.now, degraded: arrival.state != 0, ..call };
+        let reading = mechanism.read(arrival.state, &NO_RINGS, call.now);
+        let allowed = call.is_allowed(mechanism, arrival.state, &NO_RINGS, &reading);
+        if !allowed || call.takes_nothing() {
+            let outcome = call.outcome::<REPORT, _>(mechanism, &reading, &NO_RINGS, allowed);
+            return self.source.is_current(*version).then_some(outcome);
+        }
+        let (slot, arrival) = self.place.claim(mechanism, call.now)?;
+        let call = Call { now: arrival.now, degraded: arrival.state != 0, ..call };
+        self.attempt::<REPORT>(loaded, &slot, call)
+    }
+
+    /// `None` means that the slot or the parameters changed meanwhile.
+    #[inline(always)]
+    fn attempt<const REPORT: bool>(
+        &self,
+        (mechanism, version): &(S::Mechanism, u64),
+        slot: &Slot<'_, P::Rings>,
+        call: Call,
+    ) -> Option<Outcome> {
+        let (state, rings) = (slot.state, &slot.rings);
+        let mut reading = mechanism.read(state, rings, call.now);
+        let allowed = call.is_allowed(mechanism, state, rings, &reading);
+        if !allowed || call.takes_nothing() {
+            let outcome = call.outcome::<REPORT, _>(mechanism, &reading, rings, allowed);
+            let is_sound = !S::Mechanism::RINGED || slot.is_unchanged();
+            return (is_sound && self.source.is_current(*version)).then_some(outcome);
+        }
+        let mut due = None;
+        if let Some(at) = call.booked_for() {
+            // The call fell due between two nanoseconds. Charging it at the earlier keeps a queue
+            // of reservations from losing the difference each time.
+            reading = mechanism.read(state, rings, at - 1);
+            due = Some(mechanism.read(state, rings, at));
+            self.bookings.note(call.now, at, mechanism.admits(&reading, call.cost));
+        }
+        let next = mechanism.charge(&reading, slot, call.cost)?;
+        let after = if REPORT { Some(mechanism.read(next, rings, call.now)) } else { None };
+        let outcome = Outcome {
+            grant: Grant { cost: call.cost, mark: mechanism.mark(&due.unwrap_or(reading), next) },
+            ..call.outcome::<REPORT, _>(mechanism, &after.unwrap_or(reading), rings, true)
+        };
+        // With the version checked after the slot was read, a commit that succeeds shows that
+        // no call under newer parameters has been charged here.
+        (self.source.is_current(*version) && slot.commit(next)).then_some(outcome)
+    }
+
+    /// Corrects a grant to its `real` cost: gives back what is still counted of the difference,
+    /// or charges the rest.
+    pub fn settle(self, clock: &impl Clock, grant: Grant, real: u64) {
+        let Grant { cost, mark } = grant;
+        if real > cost {
+            let _ = self.run::<false>(clock, Verb::Charge, real - cost);
+            return;
+        }
+        // A key with no slot has drained, or is counted in a floor that is not its own to lower.
+        while let Some(slot) = self.place.find().filter(|_| real < cost) {
+            let now = clock.latest();
+            let booked = self.bookings.0.load(Ordering::Relaxed);
+            let (booked_until, booked_loosely) = (booked >> 1, booked & 1 != 0);
+            let refund =
+                Refund { mark, cost, units: cost - real, now, booked_until, booked_loosely };
+            let loaded = self.source.load(clock);
+            if loaded.is_some_and(|(mechanism, _)| mechanism.refund(&slot, &refund)) {
+                return;
+            }
+        }
+    }
+}
+
+impl Call {
+    #[inline]
+    fn takes_nothing(&self) -> bool {
+        self.verb == Verb::Peek || self.cost == 0
+    }
+
+    /// The instant of a reservation, unless it has come.
+    #[inline]
+    fn booked_for(&self) -> Option<u64> {
+        match self.verb {
+            Verb::Book(at) if at > self.now => Some(at),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn is_allowed<M: Mechanism>(
+        &self,
+        mechanism: &M,
+        state: State,
+        rings: &impl Rings,
+        reading: &M::Reading,
+    ) -> bool {
+        match self.booked_for() {
+            None => self.verb == Verb::Charge || mechanism.admits(reading, self.cost),
+            Some(at) => {
+                mechanism.bookable_at(reading) == 0
+                    && mechanism.admits(&mechanism.read(state, rings, at), self.cost)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn outcome<const REPORT: bool, M: Mechanism>(
+        &self,
+        mechanism: &M,
+        reading: &M::Reading,
+        rings: &impl Rings,
+        allowed: bool,
+    ) -> Outcome {
+        let Self { degraded, asked: now, cost, .. } = *self;
+        let mut outcome = Outcome { allowed, degraded, now, ..Outcome::default() };
+        if REPORT {
+            let until = |at: u64| if at == NEVER { NEVER } else { at.saturating_sub(now) };
+            outcome.status.limit = mechanism.limit();
+            outcome.status.remaining = mechanism.remaining(reading);
+            outcome.status.reset_after = until(mechanism.reset_at(reading, rings));
+            if !allowed {
+                outcome.status.retry_after = until(mechanism.ready_at(reading, rings, cost));
+                outcome.bookable_after = until(mechanism.bookable_at(reading));
+            }
+        }
+        outcome
+    }
+}
+
+/// How long a reservation must wait before it is worth making, given that it would wait `wait`
+/// and may not join the queue for `bookable_after`. Zero means that it can be made now.
+pub fn reservable_after(wait: u64, bookable_after: u64, max_wait: u64) -> u64 {
+    if wait == NEVER { NEVER } else { wait.saturating_sub(max_wait).max(bookable_after.min(wait)) }
+}

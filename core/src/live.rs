@@ -1,0 +1,110 @@
+//! A limit whose policy is chosen, and changed, at run time.
+
+use core::marker::PhantomData;
+
+use crate::algorithm::{Bucket, Fixed, Sliding, Time, Tokens, WarmUp};
+use crate::limit::{Bookings, Grant, Limit, Outcome, Verb};
+use crate::published::{Published, Typed};
+use crate::slot::Place;
+use crate::table::{self, Memory};
+use crate::time::{Clock, Start};
+use crate::{Algorithm, Policy};
+
+/// Which mechanism a limit runs on. It is fixed for the limit's life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+enum Kind {
+    Tokens,
+    Time,
+    Fixed,
+    Sliding,
+    WarmUp,
+}
+
+impl Kind {
+    fn of(policy: &Policy) -> Self {
+        use Algorithm::*;
+        match policy.algorithm() {
+            // Room that follows the rate is a span of time, so counting in time rescales it.
+            SmoothBursty if policy.options().burst.is_none() => Self::Time,
+            TokenBucket | LeakyBucket | SmoothBursty => Self::Tokens,
+            FixedWindow => Self::Fixed,
+            SlidingWindow | SlidingLog | SlidingCounter => Self::Sliding,
+            SmoothWarmingUp => Self::WarmUp,
+        }
+    }
+}
+
+/// Evaluates `$body` with `$M` as the limit's mechanism and `$source` as its parameters.
+macro_rules! dispatch {
+    ($live:ident, |$source:ident: $M:ident| $body:expr) => {
+        dispatch!(@ $live, $source, $M, $body,
+            Tokens: Bucket<Tokens>, Time: Bucket<Time>, Fixed: Fixed, Sliding: Sliding, WarmUp: WarmUp)
+    };
+    (@ $live:ident, $source:ident, $M:ident, $body:expr, $($kind:ident: $mechanism:ty),*) => {
+        match $live.kind {$(
+            Kind::$kind => {
+                type $M = $mechanism;
+                let $source = Typed::<$M>(&$live.published, PhantomData);
+                $body
+            }
+        )*}
+    };
+}
+
+/// The parameters of one limit. Its keys' states are elsewhere: each call names a [`Place`].
+#[derive(Debug)]
+#[repr(C)]
+pub struct Live {
+    kind: Kind,
+    published: Published,
+    start: Start,
+    bookings: Bookings,
+}
+
+impl Live {
+    /// A limit that is made at `start`.
+    pub fn new(policy: &Policy, start: Start) -> Self {
+        let (published, bookings) = (Published::default(), Bookings::default());
+        let live = Self { kind: Kind::of(policy), published, start, bookings };
+        dispatch!(live, |source: M| source.init(&M::new(policy, start)));
+        live
+    }
+
+    /// Changes the rate or burst, keeping what every key has used.
+    ///
+    /// `policy` must come from [`Policy::with_rate`] on this limit's own, and callers of this
+    /// must take turns. Decisions go on meanwhile.
+    pub fn set(&self, policy: &Policy, clock: &impl Clock) {
+        dispatch!(self, |source: M| source.publish(&M::new(policy, self.start), clock));
+    }
+
+    /// Decides a call. See [`Limit::run`].
+    #[inline(always)]
+    pub fn run<const REPORT: bool>(
+        &self,
+        place: impl Place + Copy,
+        clock: &impl Clock,
+        verb: Verb,
+        cost: u64,
+    ) -> Outcome {
+        let bookings = &self.bookings;
+        dispatch!(self, |source: M| {
+            Limit { source: &source, bookings, place }.run::<REPORT>(clock, verb, cost)
+        })
+    }
+
+    /// Corrects a grant to its real cost. See [`Limit::settle`].
+    pub fn settle(&self, place: impl Place + Copy, clock: &impl Clock, grant: Grant, real: u64) {
+        let bookings = &self.bookings;
+        dispatch!(self, |source: M| {
+            Limit { source: &source, bookings, place }.settle(clock, grant, real);
+        });
+    }
+
+    /// How many keys in `memory` have usage that has not drained.
+    pub fn live_keys(&self, memory: &impl Memory, clock: &impl Clock) -> usize {
+        let now = clock.now();
+        dispatch!(self, |source: M| table::live_keys(memory, &source.get(clock).0, now))
+    }
+}

@@ -1,0 +1,96 @@
+//! Pauses: deadlines before which every call is refused.
+//!
+//! A pause uses no capacity and only ever extends. The pauses of single keys are kept in a table
+//! of their own, which is read only while one of them may still be running.
+
+use crate::Key;
+use crate::slot::{Place, State, Tenant};
+use crate::sync::{AtomicU64, Ordering};
+use crate::table::{self, Entry, Memory};
+
+/// A state that is the instant at which a pause ends.
+struct Deadline;
+
+impl Tenant for Deadline {
+    fn is_idle(&self, state: State, now: u64) -> bool {
+        state <= now.into()
+    }
+}
+
+/// A pause that is running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pause {
+    /// When it ends.
+    pub until: u64,
+    /// Whether it comes from another key, displaced from a full table of pauses.
+    pub degraded: bool,
+}
+
+/// The pauses of one limiter, apart from the table that holds those of single keys.
+///
+/// Both words are relaxed: each is a fact by itself, and publishes nothing else.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Pauses {
+    /// No pause of any kind runs past this.
+    latest: AtomicU64,
+    /// When the pause of every key ends.
+    all: AtomicU64,
+}
+
+impl Pauses {
+    /// Whether any pause may be running.
+    #[inline]
+    pub fn any(&self, now: u64) -> bool {
+        now < self.latest.load(Ordering::Relaxed)
+    }
+
+    /// The pause that holds `key` at `now`, if any does.
+    pub fn get(&self, memory: &impl Memory, key: Option<Key>, now: u64) -> Option<Pause> {
+        if !self.any(now) {
+            return None;
+        }
+        let (own, has_slot) = key.map_or((0, true), |key| {
+            let entry = Entry { memory, key };
+            match entry.find() {
+                Some(slot) => (slot.state as u64, true),
+                None => (entry.preview(&Deadline, now).state as u64, false),
+            }
+        });
+        let all = self.all.load(Ordering::Relaxed);
+        let pause = Pause { until: own.max(all), degraded: !has_slot && own > all };
+        (pause.until > now).then_some(pause)
+    }
+
+    /// Pauses `key`, or with none every key, up to `until` at least.
+    pub fn extend(&self, memory: &impl Memory, key: Option<Key>, now: u64, until: u64) {
+        if until <= now {
+            return;
+        }
+        self.latest.fetch_max(until, Ordering::Relaxed);
+        let Some(key) = key else {
+            self.all.fetch_max(until, Ordering::Relaxed);
+            return;
+        };
+        let entry = Entry { memory, key };
+        loop {
+            let slot = entry.find().or_else(|| Some(entry.claim(&Deadline, now)?.0));
+            if slot.is_some_and(|slot| slot.commit(slot.state.max(until.into()))) {
+                return;
+            }
+        }
+    }
+
+    /// Ends the pause of `key`, or with none the pause of every key at once.
+    pub fn end(&self, memory: &impl Memory, key: Option<Key>) {
+        match key {
+            Some(key) => Entry { memory, key }.reset(),
+            None => self.all.store(0, Ordering::Relaxed),
+        }
+    }
+
+    /// How many keys are paused by name.
+    pub fn paused_keys(memory: &impl Memory, now: u64) -> usize {
+        table::live_keys(memory, &Deadline, now)
+    }
+}

@@ -1,0 +1,76 @@
+//! Limiters in fixed storage, made in a `const` context.
+
+mod keyed;
+mod named;
+mod single;
+
+pub use keyed::Keyed;
+pub use named::*;
+pub use single::Single;
+
+use crate::limit::{Limit, Outcome, Source, Verb, reservable_after};
+use crate::slot::Place;
+use crate::time::Clock;
+
+/// One key of a limiter in fixed storage, or the whole of one that has no keys.
+#[derive(Debug)]
+pub struct Handle<'a, S, P>(Limit<'a, S, P>);
+
+impl<'a, S: Source, P: Place + Copy> Handle<'a, S, P> {
+    #[inline]
+    fn limit(&self) -> Limit<'a, S, P> {
+        Limit { ..self.0 }
+    }
+
+    /// Takes `cost` if it fits, and says whether it did. This is the fastest call.
+    #[inline]
+    #[must_use]
+    pub fn try_acquire(&self, now: impl Clock, cost: u64) -> bool {
+        self.limit().run::<false>(&now, Verb::Take, cost).allowed
+    }
+
+    /// Takes `cost` if it fits, and says where the key stands.
+    pub fn decide(&self, now: impl Clock, cost: u64) -> Outcome {
+        self.limit().run::<true>(&now, Verb::Take, cost)
+    }
+
+    /// Says whether `cost` would fit, and takes nothing.
+    pub fn peek(&self, now: impl Clock, cost: u64) -> Outcome {
+        self.limit().run::<true>(&now, Verb::Peek, cost)
+    }
+
+    /// Takes `cost` whether or not it fits.
+    pub fn charge(&self, now: impl Clock, cost: u64) -> Outcome {
+        self.limit().run::<true>(&now, Verb::Charge, cost)
+    }
+
+    /// Books `cost` and returns the nanoseconds to wait before going, unless that would be more
+    /// than `max_wait`. A window takes no reservations, so it books only what fits now.
+    #[must_use]
+    pub fn reserve(&self, now: impl Clock, cost: u64, max_wait: u64) -> Option<u64> {
+        loop {
+            let seen = self.peek(now.latest(), cost);
+            let wait = seen.status.retry_after;
+            if reservable_after(wait, seen.bookable_after, max_wait) > 0 {
+                return None;
+            }
+            let book = Verb::Book(seen.now.saturating_add(wait));
+            if self.limit().run::<false>(&seen.now, book, cost).allowed {
+                return Some(wait);
+            }
+        }
+    }
+
+    /// Corrects an admitted call to its `real` cost. Call it once for an outcome, and see
+    /// [`Clock`] for why `now` should be a function.
+    pub fn settle(&self, now: impl Clock, outcome: Outcome, real: u64) {
+        if outcome.allowed {
+            self.limit().settle(&now, outcome.grant, real);
+        }
+    }
+
+    /// Forgets all usage.
+    pub fn reset(&self) {
+        self.0.place.reset();
+    }
+}

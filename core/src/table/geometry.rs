@@ -1,0 +1,46 @@
+//! How large the levels of a table are.
+
+use super::SLOTS;
+
+/// The most keys that a table can be asked to hold.
+pub const MAX_KEYS: usize = 1_000_000_000;
+
+/// The most levels that a table has.
+pub const MAX_LEVELS: usize = 8;
+
+/// Each level is this many times the last.
+const GROWTH: usize = 8;
+
+/// The most groups in the first level: 48 KiB.
+const FIRST: usize = 768;
+
+/// The shape of a table that grows to hold a given number of live keys.
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    /// The groups in each level, and zero past the last.
+    pub groups: [usize; MAX_LEVELS],
+    /// How many levels there may be.
+    pub levels: usize,
+    /// How many floors there are.
+    pub floors: usize,
+}
+
+impl Geometry {
+    /// The shape for `max_keys`, which is held to [`MAX_KEYS`].
+    ///
+    /// A large table fills to over 80% before it first displaces a key, and is sized to be 73%
+    /// full at `max_keys`. Chance matters more in a small one, so that has more to spare.
+    pub fn new(max_keys: usize) -> Self {
+        let keys = max_keys.clamp(1, MAX_KEYS);
+        let total = (keys + keys / 3 + keys.min(1 << 15)).div_ceil(SLOTS);
+        let mut levels = 1;
+        let mut first = total;
+        while first > FIRST {
+            levels += 1;
+            first = total.div_ceil((GROWTH.pow(levels) - 1) / (GROWTH - 1));
+        }
+        let size = |level| if level < levels { first * GROWTH.pow(level) } else { 0 };
+        let groups = core::array::from_fn(|level| size(level as u32));
+        Self { groups, levels: levels as usize, floors: total.min(256) }
+    }
+}

@@ -1,0 +1,148 @@
+//! A key and a cost, and the things that can be done with them.
+
+use std::fmt;
+use std::time::Duration;
+
+use rillgate_core::limit::Verb;
+use rillgate_core::{AsKey, Key, NEVER};
+use smallvec::SmallVec;
+
+use crate::clock::nanoseconds;
+use crate::limiter::Shared;
+use crate::{ConfigError, Decision, stack};
+
+/// A limiter, a key and a cost, from [`Limiter::key`](crate::Limiter::key) or
+/// [`Limiter::cost`](crate::Limiter::cost). It holds only the key's hash, and may be used many times.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Call<'a> {
+    pub(crate) shared: &'a Shared,
+    pub(crate) key: Option<Key>,
+    pub(crate) cost: u64,
+}
+
+impl<'a> Call<'a> {
+    /// The same call for `key`.
+    #[inline(always)]
+    pub fn key(self, key: impl AsKey) -> Self {
+        Self { key: Some(self.shared.secret.hash(key)), ..self }
+    }
+
+    /// The same call with another cost. A cost of 0 takes nothing.
+    #[inline]
+    pub fn cost(self, cost: u64) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// Takes the cost if every limit has room, and says whether it did. It never waits.
+    #[inline]
+    #[must_use]
+    pub fn try_acquire(self) -> bool {
+        match self.key {
+            None => take_alone(self.shared, self.cost),
+            Some(key) => take_keyed(self.shared, key, self.cost),
+        }
+    }
+
+    /// Takes the cost if every limit has room, and says where the key stands.
+    #[inline]
+    #[must_use]
+    pub fn decide(self) -> Decision<'a> {
+        stack::decide(&[self], Verb::Take)
+    }
+
+    /// Says whether the cost would fit, and takes nothing.
+    #[inline]
+    #[must_use]
+    pub fn peek(self) -> Decision<'a> {
+        stack::decide(&[self], Verb::Peek)
+    }
+
+    /// Takes the cost whether or not it fits, even during a pause. That may leave a debt: a
+    /// bucket pays it off at its rate, and a window counts it for as long as any other call.
+    #[inline]
+    pub fn charge(self) -> Decision<'a> {
+        stack::decide(&[self], Verb::Charge)
+    }
+
+    /// Books the first turn that is free. If the decision is allowed, sleep for its
+    /// [`wait`](Decision::wait) and then go.
+    ///
+    /// It is refused, and nothing is booked, if the wait would be longer than `max_wait` or a
+    /// leaky bucket's queue is full. Windows take no reservations, so for them this is an error.
+    pub fn reserve(self, max_wait: Option<Duration>) -> Result<Decision<'a>, ConfigError> {
+        match self.shared.window {
+            None => Ok(stack::reserve(self, max_wait.map_or(NEVER, nanoseconds))),
+            Some(algorithm) => Err(ConfigError(format!(
+                "{algorithm} takes no reservations: call decide and wait for its retry_after, or \
+                 set algorithm to token_bucket or leaky_bucket"
+            ))),
+        }
+    }
+
+    /// Refuses this key, or with no key every key, for `duration` from now.
+    ///
+    /// A pause uses no capacity. It only extends, and only a reset or a clear ends it early.
+    pub fn pause(self, duration: Duration) {
+        let Shared { clock, pauses, paused_keys, .. } = self.shared;
+        let now = clock.read().now;
+        pauses.extend(paused_keys, self.key, now, now.saturating_add(nanoseconds(duration)));
+    }
+
+    /// Forgets what this key has used, and ends its pause.
+    pub fn reset(self) {
+        self.shared.gates.iter().for_each(|gate| gate.reset(self.key));
+        self.shared.pauses.end(&self.shared.paused_keys, self.key);
+    }
+
+    #[inline(always)]
+    fn take(self) -> bool {
+        let shared = self.shared;
+        let moment = shared.clock.read();
+        match &*shared.gates {
+            [gate] if !shared.pauses.any(moment.now) => {
+                let outcome = gate.run::<false>(self.key, moment, Verb::Take, self.cost);
+                if outcome.degraded {
+                    shared.count_degraded();
+                }
+                outcome.allowed
+            }
+            _ => stack::try_acquire(self, moment),
+        }
+    }
+}
+
+// The two fastest paths are compiled here, once each, so that they do not depend on how the
+// caller's crate inlines.
+
+#[inline(never)]
+fn take_alone(shared: &Shared, cost: u64) -> bool {
+    Call { shared, key: None, cost }.take()
+}
+
+#[inline(never)]
+fn take_keyed(shared: &Shared, key: Key, cost: u64) -> bool {
+    Call { shared, key: Some(key), cost }.take()
+}
+
+impl fmt::Debug for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("cost", &self.cost).finish_non_exhaustive()
+    }
+}
+
+/// Decides several calls as one: all are charged, or none is.
+///
+/// ```
+/// use rillgate::{Limiter, decide_all};
+///
+/// let (users, addresses) = (Limiter::new("10/s")?, Limiter::new("1/minute")?);
+/// assert!(decide_all([users.key("ada"), addresses.key("192.0.2.1")]).allowed());
+/// assert!(!decide_all([users.key("bob"), addresses.key("192.0.2.1")]).allowed());
+/// assert_eq!(users.key("bob").peek().remaining(), 10);
+/// # Ok::<(), rillgate::ConfigError>(())
+/// ```
+#[must_use]
+pub fn decide_all<'a>(calls: impl IntoIterator<Item = Call<'a>>) -> Decision<'a> {
+    stack::decide(&calls.into_iter().collect::<SmallVec<[_; 8]>>(), Verb::Take)
+}

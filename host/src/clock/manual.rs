@@ -1,0 +1,70 @@
+//! A clock for tests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rillgate_core::sync::{AtomicU64, Ordering, fence};
+
+use super::nanoseconds;
+
+/// The last instant that a clock can show: 292 years.
+const LAST: u64 = i64::MAX as u64;
+
+/// A clock that moves only when told to. It starts at zero, and its clones share its time.
+///
+/// ```
+/// use std::time::Duration;
+/// use rillgate::{Limiter, ManualClock};
+///
+/// let clock = ManualClock::new();
+/// let limiter = Limiter::builder("1/hour").clock(&clock).build()?;
+/// assert!(limiter.try_acquire());
+/// assert!(!limiter.try_acquire());
+/// clock.advance(Duration::from_secs(3600));
+/// assert!(limiter.try_acquire());
+/// # Ok::<(), rillgate::ConfigError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ManualClock(Arc<AtomicU64>);
+
+impl ManualClock {
+    /// A clock at zero.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The time since zero.
+    pub fn now(&self) -> Duration {
+        Duration::from_nanos(self.nanoseconds())
+    }
+
+    /// Moves the clock forward.
+    pub fn advance(&self, by: Duration) {
+        self.advance_ns(nanoseconds(by));
+    }
+
+    /// Moves the clock forward by a number of nanoseconds.
+    pub fn advance_ns(&self, by: u64) {
+        let mut seen = self.0.load(Ordering::SeqCst);
+        let later = |now: u64| now.saturating_add(by).min(LAST);
+        while let Err(changed) =
+            self.0.compare_exchange(seen, later(seen), Ordering::SeqCst, Ordering::SeqCst)
+        {
+            seen = changed;
+        }
+    }
+
+    /// Puts the clock at a time since zero, which may be earlier than it shows now.
+    pub fn set(&self, to: Duration) {
+        self.0.store(nanoseconds(to).min(LAST), Ordering::SeqCst);
+    }
+
+    #[inline(never)]
+    pub(super) fn nanoseconds(&self) -> u64 {
+        let now = self.0.load(Ordering::SeqCst);
+        // Pairs with the fence before a change of rate reads its instant: a caller that has seen
+        // a later time than that then sees the change.
+        fence(Ordering::SeqCst);
+        now
+    }
+}

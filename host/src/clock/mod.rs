@@ -1,0 +1,65 @@
+//! Where a limiter gets its time.
+
+#[cfg(target_arch = "x86_64")]
+mod counter;
+mod manual;
+mod system;
+
+use std::time::Duration;
+
+pub use manual::ManualClock;
+use rillgate_core::{Clock, NEVER, Start};
+
+#[derive(Debug)]
+pub(crate) enum Source {
+    System,
+    Manual(ManualClock),
+}
+
+impl Source {
+    pub fn start(&self) -> Start {
+        match self {
+            Self::System => Start { now: system::now(), wall: system::since_epoch() },
+            Self::Manual(clock) => {
+                let now = clock.nanoseconds();
+                Start { now, wall: now }
+            }
+        }
+    }
+
+    /// Reads the time once, for all the limits of one call.
+    #[inline(always)]
+    pub fn read(&self) -> Moment<'_> {
+        let now = match self {
+            Self::System => system::now(),
+            Self::Manual(clock) => clock.nanoseconds(),
+        };
+        Moment { now, source: self }
+    }
+}
+
+/// The time of a call, and the clock to ask again if the call has to start over.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moment<'a> {
+    pub now: u64,
+    source: &'a Source,
+}
+
+impl Clock for Moment<'_> {
+    #[inline]
+    fn now(&self) -> u64 {
+        self.now
+    }
+
+    fn latest(&self) -> u64 {
+        match self.source {
+            Source::System => system::exact(),
+            Source::Manual(clock) => clock.nanoseconds(),
+        }
+    }
+}
+
+/// A duration in nanoseconds. One too long to count is forever.
+pub(crate) fn nanoseconds(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(NEVER)
+}

@@ -1,0 +1,23 @@
+//! The operating system's monotonic clock, in nanoseconds since this process first read it.
+
+use std::sync::LazyLock;
+use std::time::{Instant, SystemTime};
+
+use super::nanoseconds;
+
+/// Asks the operating system. No reading of [`now`] made before this is later.
+pub fn exact() -> u64 {
+    static ZERO: LazyLock<Instant> = LazyLock::new(Instant::now);
+    nanoseconds(ZERO.elapsed())
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub use exact as now;
+
+#[cfg(target_arch = "x86_64")]
+pub use super::counter::now;
+
+/// The time since the Unix epoch, which only aligns windows.
+pub fn since_epoch() -> u64 {
+    nanoseconds(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+}

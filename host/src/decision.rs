@@ -1,0 +1,219 @@
+//! What a limiter decided, and where the key stands.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::time::Duration;
+
+use rillgate_core::limit::Verb;
+use rillgate_core::pause::Pause;
+use rillgate_core::{Grant, MAX_LIMITS, NEVER, Outcome, Status};
+use smallvec::SmallVec;
+
+use crate::Call;
+use crate::gate::Gate;
+
+/// One limit's share of a decision.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    pub call: Call<'a>,
+    pub gate: &'a Gate,
+    pub grant: Grant,
+    pub status: Status,
+    pub allowed: bool,
+    pub degraded: bool,
+}
+
+impl<'a> Part<'a> {
+    /// A limit's outcome, as it stands under any pause. Only a call that would go now is held.
+    #[inline]
+    pub fn new(
+        call: Call<'a>,
+        gate: &'a Gate,
+        outcome: &Outcome,
+        pause: Option<Pause>,
+        verb: Verb,
+    ) -> Self {
+        let Outcome { mut allowed, mut degraded, grant, mut status, now, .. } = *outcome;
+        if let Some(pause) = pause {
+            let left = if pause.until == NEVER { NEVER } else { pause.until.saturating_sub(now) };
+            status.remaining = 0;
+            status.reset_after = status.reset_after.max(left);
+            degraded |= pause.degraded;
+            if matches!(verb, Verb::Take | Verb::Peek) && grant.cost() == 0 {
+                allowed = false;
+                status.retry_after = status.retry_after.max(left);
+            }
+        }
+        Self { call, gate, grant, status, allowed, degraded }
+    }
+
+    pub fn settle(&self, real: u64) {
+        self.gate.settle(self.call.key, self.call.shared.clock.read(), self.grant, real);
+    }
+}
+
+/// The answer to a call.
+///
+/// With several limits, [`limit`](Self::limit), [`remaining`](Self::remaining) and
+/// [`reset_after`](Self::reset_after) describe the one with least remaining, and
+/// [`limits`](Self::limits) lists them all.
+pub struct Decision<'a> {
+    parts: SmallVec<[Part<'a>; MAX_LIMITS]>,
+    allowed: bool,
+    /// Whether the call was admitted and not only peeked at.
+    is_charged: bool,
+    retry_after: u64,
+    wait: u64,
+}
+
+/// Where a key stands against one limit. The fields mean what [`Decision`]'s methods do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Standing {
+    pub allowed: bool,
+    pub limit: u64,
+    pub remaining: u64,
+    pub retry_after: Option<Duration>,
+    pub reset_after: Option<Duration>,
+}
+
+#[inline]
+fn duration(nanoseconds: u64) -> Option<Duration> {
+    (nanoseconds != NEVER).then(|| Duration::from_nanos(nanoseconds))
+}
+
+impl<'a> Decision<'a> {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self { parts: SmallVec::new(), allowed: true, is_charged: false, retry_after: 0, wait: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, part: Part<'a>) {
+        self.allowed &= part.allowed;
+        self.parts.push(part);
+    }
+
+    pub(crate) fn parts_mut(&mut self) -> &mut [Part<'a>] {
+        &mut self.parts
+    }
+
+    /// Sums up the parts, and counts the decision for each limiter that degraded it.
+    #[inline]
+    pub(crate) fn conclude(mut self, verb: Verb) -> Self {
+        let mut counted = None;
+        self.allowed = true;
+        for part in &self.parts {
+            self.allowed &= part.allowed;
+            self.retry_after = self.retry_after.max(part.status.retry_after);
+            let shared = std::ptr::from_ref(part.call.shared);
+            if part.degraded && counted.replace(shared) != Some(shared) {
+                part.call.shared.count_degraded();
+            }
+        }
+        self.is_charged = self.allowed && verb != Verb::Peek;
+        self
+    }
+
+    pub(crate) fn retry_in(self, retry_after: u64) -> Self {
+        Self { retry_after, ..self }
+    }
+
+    pub(crate) fn wait_for(self, wait: u64) -> Self {
+        Self { wait, ..self }
+    }
+
+    /// Whether the call may go.
+    #[inline]
+    pub fn allowed(&self) -> bool {
+        self.allowed
+    }
+
+    /// How many calls of cost 1 an idle key admits at once: a window's count, a token bucket's
+    /// burst, or 1 for a limiter that spaces calls evenly.
+    #[inline]
+    pub fn limit(&self) -> u64 {
+        self.tightest().limit
+    }
+
+    /// How many calls of cost 1 would be admitted now.
+    #[inline]
+    pub fn remaining(&self) -> u64 {
+        self.tightest().remaining
+    }
+
+    /// The shortest wait after which the same call would be admitted: zero if it was, and `None`
+    /// if it never can be.
+    #[inline]
+    pub fn retry_after(&self) -> Option<Duration> {
+        duration(self.retry_after)
+    }
+
+    /// The wait until all that is used is free again, or `None` if it never will be.
+    #[inline]
+    pub fn reset_after(&self) -> Option<Duration> {
+        duration(self.tightest().reset_after)
+    }
+
+    /// How long a reservation must sleep before it goes. It is zero for other calls.
+    #[inline]
+    pub fn wait(&self) -> Duration {
+        Duration::from_nanos(self.wait)
+    }
+
+    /// Whether the table was full, and the key started from the usage of others. It may then
+    /// have been refused early.
+    pub fn degraded(&self) -> bool {
+        self.parts.iter().any(|part| part.degraded)
+    }
+
+    /// Every limit, in the order they were written.
+    pub fn limits(&self) -> impl ExactSizeIterator<Item = Standing> {
+        self.parts.iter().map(|part| Standing {
+            allowed: part.allowed,
+            limit: part.status.limit,
+            remaining: part.status.remaining,
+            retry_after: duration(part.status.retry_after),
+            reset_after: duration(part.status.reset_after),
+        })
+    }
+
+    /// Corrects the call to its real cost, on every limit: charges the difference, or gives back
+    /// what is still counted of it. A call that was refused or only peeked at is left as it is.
+    ///
+    /// A window gives nothing into a later window, and a bucket gives the difference less what
+    /// has refilled since.
+    pub fn settle(self, real_cost: u64) {
+        if self.is_charged {
+            self.parts.iter().for_each(|part| part.settle(real_cost));
+        }
+    }
+
+    /// Settles for nothing. To count only failures, decide first and refund on success.
+    pub fn refund(self) {
+        self.settle(0);
+    }
+
+    #[inline]
+    fn tightest(&self) -> Status {
+        let statuses = self.parts.iter().map(|part| part.status);
+        let tightness = |it: &Status| (it.remaining, Reverse((it.retry_after, it.reset_after)));
+        let unlimited = Status { limit: u64::MAX, remaining: u64::MAX, ..Status::default() };
+        statuses.min_by_key(tightness).unwrap_or(unlimited)
+    }
+}
+
+impl fmt::Debug for Decision<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decision")
+            .field("allowed", &self.allowed())
+            .field("limit", &self.limit())
+            .field("remaining", &self.remaining())
+            .field("retry_after", &self.retry_after())
+            .field("reset_after", &self.reset_after())
+            .field("wait", &self.wait())
+            .field("degraded", &self.degraded())
+            .finish()
+    }
+}

@@ -1,0 +1,234 @@
+//! The limiter: its parts, and the calls that concern all of its keys.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use rillgate_core::pause::Pauses;
+use rillgate_core::slot::TIERS;
+use rillgate_core::sync::{AtomicU64, Ordering};
+use rillgate_core::table::{self, Geometry};
+use rillgate_core::{Algorithm, AsKey, Policy, Rates, Secret};
+
+use crate::clock::Source;
+use crate::gate::Gate;
+use crate::memory::Table;
+use crate::{Builder, Call, ConfigError, Decision};
+
+/// One or more rate limits, applied to each key separately.
+///
+/// No mix of threads, refunds, rate changes or new keys gets more through than the
+/// [`Algorithm`] allows, and no decision waits for another thread. Clones share their state.
+///
+/// | To | Call |
+/// |---|---|
+/// | admit or refuse, as fast as possible | [`try_acquire`](Call::try_acquire) |
+/// | the same, and learn what remains or when to retry | [`decide`](Call::decide) |
+/// | learn that and take nothing | [`peek`](Call::peek) |
+/// | book a later turn | [`reserve`](Call::reserve) |
+/// | count something that has already happened | [`charge`](Call::charge) |
+/// | correct a cost afterwards | [`Decision::settle`] |
+///
+/// The calls on the limiter itself use no key and a cost of 1. Start from [`key`](Self::key) or
+/// [`cost`](Self::cost) for others.
+///
+/// ```
+/// use rillgate::Limiter;
+///
+/// let limiter = Limiter::builder("100/s").burst(20).build()?;
+/// assert!(limiter.try_acquire());
+/// assert_eq!(limiter.key("user-7").cost(5).decide().remaining(), 15);
+/// # Ok::<(), rillgate::ConfigError>(())
+/// ```
+#[derive(Clone)]
+pub struct Limiter(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub clock: Source,
+    pub secret: Secret,
+    pub gates: Box<[Gate]>,
+    pub pauses: Pauses,
+    pub paused_keys: Table,
+    /// The algorithm of the first limit that takes no reservations.
+    pub window: Option<Algorithm>,
+    /// Relaxed: only a count. It is written only when a table is full.
+    degraded: CachePadded<AtomicU64>,
+    /// What the gates were last set to. Holding the lock is a writer's turn to change them.
+    policies: Mutex<Vec<Policy>>,
+}
+
+impl Shared {
+    #[cold]
+    pub fn count_degraded(&self) {
+        self.degraded.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn policies(&self) -> MutexGuard<'_, Vec<Policy>> {
+        self.policies.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What a limiter holds. See [`Limiter::stats`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// How many keys have usage that has not drained, in the limit that has most.
+    pub keys: usize,
+    /// How many keys are paused by name.
+    pub paused_keys: usize,
+    /// How many slots the largest table has grown to.
+    pub slots: usize,
+    /// How much memory is allocated. Pages that were never touched are counted too.
+    pub bytes: usize,
+    /// How many decisions were [degraded](Decision::degraded).
+    pub degraded: u64,
+}
+
+impl Limiter {
+    /// A limiter with default options, for a rate such as `"100/s"` or `"10/s; 5000/day"`.
+    pub fn new(rate: &str) -> Result<Self, ConfigError> {
+        Self::builder(rate).build()
+    }
+
+    /// Starts a limiter that has options.
+    pub fn builder(rate: &str) -> Builder {
+        Builder::new(rate)
+    }
+
+    pub(crate) fn assemble(
+        policies: Vec<Policy>,
+        geometry: Geometry,
+        secret: u64,
+        clock: Source,
+    ) -> Self {
+        let start = clock.start();
+        Self(Arc::new(Shared {
+            clock,
+            secret: Secret::new(secret),
+            gates: policies.iter().map(|policy| Gate::new(policy, &geometry, start)).collect(),
+            pauses: Pauses::default(),
+            paused_keys: Table::new(&geometry, [0; TIERS]),
+            window: policies.iter().map(Policy::algorithm).find(|it| it.is_window()),
+            degraded: CachePadded::default(),
+            policies: Mutex::new(policies),
+        }))
+    }
+
+    /// A call for `key`: text, bytes, an integer or an address. The empty key is a key like any
+    /// other, and calls with no key are one more.
+    #[inline(always)]
+    pub fn key(&self, key: impl AsKey) -> Call<'_> {
+        self.cost(1).key(key)
+    }
+
+    /// A call that weighs `cost`.
+    #[inline]
+    pub fn cost(&self, cost: u64) -> Call<'_> {
+        Call { shared: &self.0, key: None, cost }
+    }
+
+    /// See [`Call::try_acquire`].
+    #[inline]
+    #[must_use]
+    pub fn try_acquire(&self) -> bool {
+        self.cost(1).try_acquire()
+    }
+
+    /// See [`Call::decide`].
+    #[inline]
+    #[must_use]
+    pub fn decide(&self) -> Decision<'_> {
+        self.cost(1).decide()
+    }
+
+    /// See [`Call::peek`].
+    #[inline]
+    #[must_use]
+    pub fn peek(&self) -> Decision<'_> {
+        self.cost(1).peek()
+    }
+
+    /// See [`Call::reserve`].
+    pub fn reserve(&self, max_wait: Option<Duration>) -> Result<Decision<'_>, ConfigError> {
+        self.cost(1).reserve(max_wait)
+    }
+
+    /// See [`Call::charge`].
+    pub fn charge(&self) -> Decision<'_> {
+        self.cost(1).charge()
+    }
+
+    /// Pauses every key. See [`Call::pause`].
+    pub fn pause(&self, duration: Duration) {
+        self.cost(1).pause(duration);
+    }
+
+    /// Forgets the usage of calls with no key, and ends a pause of every key.
+    pub fn reset(&self) {
+        self.cost(1).reset();
+    }
+
+    /// Forgets the usage of every key, and ends every pause. The table keeps its size.
+    pub fn clear(&self) {
+        self.0.gates.iter().for_each(Gate::clear);
+        self.0.pauses.end(&self.0.paused_keys, None);
+        table::clear(&self.0.paused_keys);
+    }
+
+    /// Changes the rate, and keeps what each key has used.
+    ///
+    /// A burst that was given stays, and one that was not follows the rate. The algorithm, the
+    /// number of limits and a window's period cannot change. After an error, nothing has.
+    pub fn set_rate(&self, rate: &str) -> Result<(), ConfigError> {
+        self.retune(rate, None)
+    }
+
+    /// Changes the rate as [`set_rate`](Self::set_rate) does, and the burst with it.
+    pub fn set_rate_and_burst(&self, rate: &str, burst: u64) -> Result<(), ConfigError> {
+        self.retune(rate, Some(burst))
+    }
+
+    fn retune(&self, text: &str, burst: Option<u64>) -> Result<(), ConfigError> {
+        let rates = Rates::parse(text)?;
+        let mut policies = self.0.policies();
+        if rates.len() != policies.len() {
+            return Err(ConfigError(format!(
+                "rate {text:?}: the number of limits cannot change: write {}, or make a new limiter",
+                policies.len(),
+            )));
+        }
+        let changed = policies.iter().zip(&*rates).map(|(old, &rate)| old.with_rate(rate, burst));
+        let changed = changed.collect::<Result<_, _>>();
+        *policies = changed.map_err(|error| ConfigError::in_rate(text, error))?;
+        for (gate, policy) in self.0.gates.iter().zip(policies.iter()) {
+            gate.live.set(policy, &self.0.clock.read());
+        }
+        Ok(())
+    }
+
+    /// Counts what the limiter holds. This reads every slot, and holds up no decision.
+    pub fn stats(&self) -> Stats {
+        let Shared { gates, paused_keys, .. } = &*self.0;
+        let moment = self.0.clock.read();
+        let most = |count: &dyn Fn(&Gate) -> usize| gates.iter().map(count).max().unwrap_or(0);
+        let bytes = size_of::<Shared>() + paused_keys.bytes();
+        Stats {
+            keys: most(&|gate| gate.live.live_keys(&gate.table, &moment)),
+            paused_keys: Pauses::paused_keys(paused_keys, moment.now),
+            slots: most(&|gate| table::slots(&gate.table)),
+            bytes: bytes + gates.iter().map(Gate::bytes).sum::<usize>(),
+            degraded: self.0.degraded.load(Ordering::Relaxed),
+        }
+    }
+}
+
+impl fmt::Debug for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut tuple = f.debug_tuple("Limiter");
+        for policy in self.0.policies().iter() {
+            tuple.field(&format_args!("{} {}", policy.rate(), policy.algorithm()));
+        }
+        tuple.finish()
+    }
+}

@@ -1,0 +1,2 @@
+//! loom models.
+#![cfg(rillgate_loom)]

@@ -1,0 +1,1 @@
+//! Seeded comparisons with an exact model.

@@ -1,0 +1,2 @@
+//! Stopped callers.
+#![cfg(rillgate_stepped)]
