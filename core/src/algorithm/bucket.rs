@@ -207,6 +207,7 @@ pub struct Steady {
 }
 
 impl Steady {
+    #[cfg(not(rillgate_loom))]
     pub(crate) const fn new(policy: &Policy, _start: Start) -> Self {
         let burst = policy.burst();
         let start = if policy.options().start_empty { burst } else { 0 };
