@@ -9,26 +9,33 @@ use crate::sync::{AtomicU64, Ordering, back_off};
 use crate::time::{Clock, NEVER};
 
 /// Where a limit's parameters come from.
-pub trait Source {
+pub trait Source: Copy {
     /// Their type.
     type Mechanism: Mechanism;
 
-    /// The parameters and their version, or `None` if they changed while being read.
-    fn load(&self, clock: &impl Clock) -> Option<(Self::Mechanism, u64)>;
+    /// The parameters and their version, or `None` during a change. They may be a mix of two
+    /// versions, so nothing that follows from them counts until that version is found current.
+    fn glance(self) -> Option<(Self::Mechanism, u64)>;
 
-    /// Whether that version is still in force.
+    /// Whether a version is still in force.
     #[inline]
-    fn is_current(&self, _version: u64) -> bool {
+    fn is_current(self, _version: u64) -> bool {
         true
+    }
+
+    /// Whole parameters and their version, or `None` if they changed while being read.
+    #[inline]
+    fn load(self, _clock: &impl Clock) -> Option<(Self::Mechanism, u64)> {
+        self.glance()
     }
 }
 
 /// Parameters that never change.
-impl<M: Mechanism> Source for M {
+impl<M: Mechanism> Source for &M {
     type Mechanism = M;
 
     #[inline]
-    fn load(&self, _clock: &impl Clock) -> Option<(M, u64)> {
+    fn glance(self) -> Option<(M, u64)> {
         Some((*self, 0))
     }
 }
@@ -120,10 +127,10 @@ impl Bookings {
 }
 
 /// A limit's parameters, and the place of one key's state.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Limit<'a, S, P> {
     /// The parameters.
-    pub source: &'a S,
+    pub source: S,
     /// The reservations of all the limit's keys.
     pub bookings: &'a Bookings,
     /// The key's state.
@@ -142,46 +149,65 @@ struct Call {
     degraded: bool,
 }
 
+/// Why a first attempt decided nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miss {
+    /// The key has no slot.
+    Absent,
+    /// The slot or the parameters changed meanwhile.
+    Lost,
+}
+
 impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
     /// Decides a call. The outcome's status and waits are worked out only if `REPORT` is set.
     #[inline(always)]
     pub fn run<const REPORT: bool>(self, clock: &impl Clock, verb: Verb, cost: u64) -> Outcome {
-        // The time is read before the parameters, which a change of rate relies on.
-        let now = clock.now();
-        let call = Call { verb, cost, asked: now, now, degraded: false };
-        let Some(slot) = self.place.find() else {
-            return self.persist::<REPORT>(clock, call, false);
-        };
-        let loaded = self.source.load(clock);
-        match loaded.and_then(|loaded| self.attempt::<REPORT>(&loaded, &slot, call)) {
-            Some(outcome) => outcome,
-            None => self.persist::<REPORT>(clock, call, true),
+        match self.first::<REPORT>(clock.now(), verb, cost) {
+            Ok(outcome) => outcome,
+            Err(miss) => self.persist::<REPORT>(clock, verb, cost, miss),
         }
     }
 
-    /// Everything but a first attempt that succeeds on a key that has a slot.
-    #[inline(never)]
-    fn persist<const REPORT: bool>(
+    /// The first half of [`run`](Self::run), and usually all of it: one attempt, on a key that
+    /// has a slot. `now` must have been read already, since a change of rate relies on the time
+    /// being read before the parameters.
+    #[inline(always)]
+    pub fn first<const REPORT: bool>(
+        self,
+        now: u64,
+        verb: Verb,
+        cost: u64,
+    ) -> Result<Outcome, Miss> {
+        let slot = self.place.find().ok_or(Miss::Absent)?;
+        let glanced = self.source.glance().ok_or(Miss::Lost)?;
+        self.attempt::<REPORT>(&glanced, &slot, Call::new(verb, cost, now)).ok_or(Miss::Lost)
+    }
+
+    /// The second half of [`run`](Self::run).
+    #[inline]
+    pub fn persist<const REPORT: bool>(
         self,
         clock: &impl Clock,
-        mut call: Call,
-        mut lost: bool,
+        verb: Verb,
+        cost: u64,
+        mut miss: Miss,
     ) -> Outcome {
         loop {
-            let mut found = None;
-            if lost {
-                back_off();
-                call.now = clock.latest();
-                call.asked = call.now;
-                found = self.place.find();
-            }
+            let (now, found) = match miss {
+                Miss::Absent => (clock.now(), None),
+                Miss::Lost => {
+                    back_off();
+                    (clock.latest(), self.place.find())
+                }
+            };
+            let call = Call::new(verb, cost, now);
             let outcome = self.source.load(clock).and_then(|loaded| match found {
                 Some(slot) => self.attempt::<REPORT>(&loaded, &slot, call),
                 None => self.arrive::<REPORT>(&loaded, call),
             });
             match outcome {
                 Some(outcome) => return outcome,
-                None => lost = true,
+                None => miss = Miss::Lost,
             }
         }
     }
@@ -266,6 +292,11 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
 }
 
 impl Call {
+    #[inline]
+    fn new(verb: Verb, cost: u64, now: u64) -> Self {
+        Self { verb, cost, asked: now, now, degraded: false }
+    }
+
     #[inline]
     fn takes_nothing(&self) -> bool {
         self.verb == Verb::Peek || self.cost == 0

@@ -1,8 +1,6 @@
 //! A limit whose policy is chosen, and changed, at run time.
 
-use core::marker::PhantomData;
-
-use crate::algorithm::{Bucket, Fixed, Sliding, Time, Tokens, WarmUp};
+use crate::algorithm::{Bucket, Fixed, Mechanism, Sliding, Time, Tokens, WarmUp};
 use crate::limit::{Bookings, Grant, Limit, Outcome, Verb};
 use crate::published::{Published, Typed};
 use crate::slot::Place;
@@ -14,6 +12,7 @@ use crate::{Algorithm, Policy};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 enum Kind {
+    Prepaid,
     Tokens,
     Time,
     Fixed,
@@ -27,7 +26,8 @@ impl Kind {
         match policy.algorithm() {
             // Room that follows the rate is a span of time, so counting in time rescales it.
             SmoothBursty if policy.options().burst.is_none() => Self::Time,
-            TokenBucket | LeakyBucket | SmoothBursty => Self::Tokens,
+            TokenBucket => Self::Prepaid,
+            LeakyBucket | SmoothBursty => Self::Tokens,
             FixedWindow => Self::Fixed,
             SlidingWindow | SlidingLog | SlidingCounter => Self::Sliding,
             SmoothWarmingUp => Self::WarmUp,
@@ -39,17 +39,24 @@ impl Kind {
 macro_rules! dispatch {
     ($live:ident, |$source:ident: $M:ident| $body:expr) => {
         dispatch!(@ $live, $source, $M, $body,
-            Tokens: Bucket<Tokens>, Time: Bucket<Time>, Fixed: Fixed, Sliding: Sliding, WarmUp: WarmUp)
+            Prepaid: Bucket<Tokens, true>, Tokens: Bucket<Tokens, false>, Time: Bucket<Time, false>,
+            Fixed: Fixed, Sliding: Sliding, WarmUp: WarmUp)
     };
     (@ $live:ident, $source:ident, $M:ident, $body:expr, $($kind:ident: $mechanism:ty),*) => {
         match $live.kind {$(
             Kind::$kind => {
                 type $M = $mechanism;
-                let $source = Typed::<$M>(&$live.published, PhantomData);
+                let $source = $live.published.typed::<$M>();
                 $body
             }
         )*}
     };
+}
+
+/// Something that depends only on a limit's mechanism. See [`Live::choose`].
+pub trait Choice {
+    /// The one for `M`.
+    fn of<M: Mechanism>() -> Self;
 }
 
 /// The parameters of one limit. Its keys' states are elsewhere: each call names a [`Place`].
@@ -79,6 +86,18 @@ impl Live {
         dispatch!(self, |source: M| source.publish(&M::new(policy, self.start), clock));
     }
 
+    /// Makes the choice for this limit's mechanism. That lets a caller pick, once, code that was
+    /// compiled for just that mechanism.
+    pub fn choose<C: Choice>(&self) -> C {
+        dispatch!(self, |_source: M| C::of::<M>())
+    }
+
+    /// The limit on one place. `M` must be the mechanism that [`choose`](Self::choose) names.
+    #[inline(always)]
+    pub fn limit<M: Mechanism, P>(&self, place: P) -> Limit<'_, Typed<'_, M>, P> {
+        Limit { source: self.published.typed(), bookings: &self.bookings, place }
+    }
+
     /// Decides a call. See [`Limit::run`].
     #[inline(always)]
     pub fn run<const REPORT: bool>(
@@ -88,18 +107,12 @@ impl Live {
         verb: Verb,
         cost: u64,
     ) -> Outcome {
-        let bookings = &self.bookings;
-        dispatch!(self, |source: M| {
-            Limit { source: &source, bookings, place }.run::<REPORT>(clock, verb, cost)
-        })
+        dispatch!(self, |_source: M| self.limit::<M, _>(place).run::<REPORT>(clock, verb, cost))
     }
 
     /// Corrects a grant to its real cost. See [`Limit::settle`].
     pub fn settle(&self, place: impl Place + Copy, clock: &impl Clock, grant: Grant, real: u64) {
-        let bookings = &self.bookings;
-        dispatch!(self, |source: M| {
-            Limit { source: &source, bookings, place }.settle(clock, grant, real);
-        });
+        dispatch!(self, |_source: M| self.limit::<M, _>(place).settle(clock, grant, real));
     }
 
     /// How many keys in `memory` have usage that has not drained.

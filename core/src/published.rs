@@ -35,7 +35,15 @@ pub(crate) struct Published {
 }
 
 /// Published parameters, known to be those of `M`.
-pub(crate) struct Typed<'a, M>(pub &'a Published, pub PhantomData<M>);
+#[derive(Debug)]
+pub struct Typed<'a, M>(&'a Published, PhantomData<M>);
+
+impl Published {
+    #[inline]
+    pub fn typed<M>(&self) -> Typed<'_, M> {
+        Typed(self, PhantomData)
+    }
+}
 
 impl<M> Clone for Typed<'_, M> {
     fn clone(&self) -> Self {
@@ -47,12 +55,12 @@ impl<M> Copy for Typed<'_, M> {}
 
 impl<M: Mechanism> Typed<'_, M> {
     /// Sets the first parameters, before anyone else can see them.
-    pub fn init(self, first: &M) {
+    pub(crate) fn init(self, first: &M) {
         self.write(0, first);
     }
 
     /// Changes the parameters. Writers must take turns.
-    pub fn publish(self, next: &M, clock: &impl Clock) {
+    pub(crate) fn publish(self, next: &M, clock: &impl Clock) {
         let version = self.finish(clock);
         self.write(version + 2, next);
         self.0.instant.store(UNKNOWN | (version + 1), Ordering::Release);
@@ -61,7 +69,7 @@ impl<M: Mechanism> Typed<'_, M> {
     }
 
     /// The parameters, however many changes it takes to get them.
-    pub fn get(self, clock: &impl Clock) -> (M, u64) {
+    pub(crate) fn get(self, clock: &impl Clock) -> (M, u64) {
         loop {
             if let Some(loaded) = self.load(clock) {
                 return loaded;
@@ -109,7 +117,11 @@ impl<M: Mechanism> Typed<'_, M> {
     }
 
     #[cold]
-    fn load_changing(self, version: u64, clock: &impl Clock) -> Option<M> {
+    fn load_changing(self, clock: &impl Clock) -> Option<(M, u64)> {
+        let version = self.0.version.load(Ordering::SeqCst);
+        if version.is_multiple_of(2) {
+            return None;
+        }
         let unknown = UNKNOWN | version;
         if self.0.instant.load(Ordering::Acquire) == unknown {
             // Orders the clock's reading after the odd version, which this thread wrote or saw.
@@ -120,7 +132,7 @@ impl<M: Mechanism> Typed<'_, M> {
         }
         let at = self.0.instant.load(Ordering::Acquire);
         let (old, new) = (self.read(version - 1), self.read(version + 1));
-        self.is_current(version).then(|| new.succeed(&old, at))
+        self.is_current(version).then(|| (new.succeed(&old, at), version))
     }
 }
 
@@ -128,17 +140,21 @@ impl<M: Mechanism> Source for Typed<'_, M> {
     type Mechanism = M;
 
     #[inline(always)]
-    fn load(&self, clock: &impl Clock) -> Option<(M, u64)> {
+    fn glance(self) -> Option<(M, u64)> {
         let version = self.0.version.load(Ordering::SeqCst);
-        if !version.is_multiple_of(2) {
-            return Some((self.load_changing(version, clock)?, version));
-        }
-        let mechanism = self.read(version);
-        self.is_current(version).then_some((mechanism, version))
+        if version.is_multiple_of(2) { Some((self.read(version), version)) } else { None }
+    }
+
+    #[inline(always)]
+    fn is_current(self, version: u64) -> bool {
+        self.0.version.load(Ordering::SeqCst) == version
     }
 
     #[inline]
-    fn is_current(&self, version: u64) -> bool {
-        self.0.version.load(Ordering::SeqCst) == version
+    fn load(self, clock: &impl Clock) -> Option<(M, u64)> {
+        match self.glance() {
+            Some(glanced) => Some(glanced).filter(|&(_, version)| self.is_current(version)),
+            None => self.load_changing(clock),
+        }
     }
 }

@@ -56,6 +56,12 @@ impl Ratio {
         (x as u128 * self.mantissa as u128).wrapping_shr(self.shift as u32)
     }
 
+    /// `⌊x × self⌋`, for a ratio under one. It needs only the upper half of the product.
+    #[inline]
+    pub const fn shrinks(self, x: u64) -> u64 {
+        (((x as u128 * self.mantissa as u128) >> 64) as u64).wrapping_shr(self.shift as u32)
+    }
+
     /// `⌊x × self⌋` for a ratio of any size, held to `most`.
     #[inline]
     pub const fn times_up_to(self, x: u64, most: u128) -> u128 {

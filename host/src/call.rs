@@ -39,8 +39,8 @@ impl<'a> Call<'a> {
     #[must_use]
     pub fn try_acquire(self) -> bool {
         match self.key {
-            None => take_alone(self.shared, self.cost),
-            Some(key) => take_keyed(self.shared, key, self.cost),
+            None => (self.shared.doors.alone)(self.shared, self.cost),
+            Some(key) => (self.shared.doors.keyed)(self.shared, self.cost, key),
         }
     }
 
@@ -94,35 +94,6 @@ impl<'a> Call<'a> {
         self.shared.gates.iter().for_each(|gate| gate.reset(self.key));
         self.shared.pauses.end(&self.shared.paused_keys, self.key);
     }
-
-    #[inline(always)]
-    fn take(self) -> bool {
-        let shared = self.shared;
-        let moment = shared.clock.read();
-        match &*shared.gates {
-            [gate] if !shared.pauses.any(moment.now) => {
-                let outcome = gate.run::<false>(self.key, moment, Verb::Take, self.cost);
-                if outcome.degraded {
-                    shared.count_degraded();
-                }
-                outcome.allowed
-            }
-            _ => stack::try_acquire(self, moment),
-        }
-    }
-}
-
-// The two fastest paths are compiled here, once each, so that they do not depend on how the
-// caller's crate inlines.
-
-#[inline(never)]
-fn take_alone(shared: &Shared, cost: u64) -> bool {
-    Call { shared, key: None, cost }.take()
-}
-
-#[inline(never)]
-fn take_keyed(shared: &Shared, key: Key, cost: u64) -> bool {
-    Call { shared, key: Some(key), cost }.take()
 }
 
 impl fmt::Debug for Call<'_> {

@@ -33,12 +33,12 @@ impl Gate {
     }
 
     #[inline]
-    fn alone(&self) -> Alone<'_, &RingStore> {
+    pub fn alone(&self) -> Alone<'_, &RingStore> {
         Alone { word: &self.word, rings: &self.rings }
     }
 
     #[inline]
-    fn entry(&self, key: Key) -> Entry<'_, Table> {
+    pub fn entry(&self, key: Key) -> Entry<'_, Table> {
         Entry { memory: &self.table, key }
     }
 

@@ -19,6 +19,7 @@ mod builder;
 mod call;
 mod clock;
 mod decision;
+mod door;
 mod error;
 mod gate;
 mod limiter;

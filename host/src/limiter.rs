@@ -12,6 +12,7 @@ use rillgate_core::table::{self, Geometry};
 use rillgate_core::{Algorithm, AsKey, Policy, Rates, Secret};
 
 use crate::clock::Source;
+use crate::door::Doors;
 use crate::gate::Gate;
 use crate::memory::Table;
 use crate::{Builder, Call, ConfigError, Decision};
@@ -45,6 +46,7 @@ use crate::{Builder, Call, ConfigError, Decision};
 pub struct Limiter(Arc<Shared>);
 
 pub(crate) struct Shared {
+    pub doors: Doors,
     pub clock: Source,
     pub secret: Secret,
     pub gates: Box<[Gate]>,
@@ -103,10 +105,12 @@ impl Limiter {
         clock: Source,
     ) -> Self {
         let start = clock.start();
+        let gates: Box<_> = policies.iter().map(|it| Gate::new(it, &geometry, start)).collect();
         Self(Arc::new(Shared {
+            doors: Doors::new(&gates),
             clock,
             secret: Secret::new(secret),
-            gates: policies.iter().map(|policy| Gate::new(policy, &geometry, start)).collect(),
+            gates,
             pauses: Pauses::default(),
             paused_keys: Table::new(&geometry, [0; TIERS]),
             window: policies.iter().map(Policy::algorithm).find(|it| it.is_window()),

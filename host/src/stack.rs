@@ -36,8 +36,9 @@ fn run<const REPORT: bool>(
 
 /// Takes a call's cost from all its limits or from none, with no report.
 #[inline(never)]
-pub(crate) fn try_acquire(call: Call<'_>, moment: Moment<'_>) -> bool {
+pub(crate) fn try_acquire(call: Call<'_>) -> bool {
     let Call { shared, key, cost } = call;
+    let moment = shared.clock.read();
     let mut degraded = false;
     let mut grants = ArrayVec::<Grant, MAX_LIMITS>::new();
     let mut passes = |gate, verb| {

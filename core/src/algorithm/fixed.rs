@@ -54,7 +54,7 @@ impl Fixed {
 
     #[inline]
     fn catch_up(&self, state: State, now: u64) -> Reading {
-        let window = self.pace.times(self.origin.elapsed(now)) as u64;
+        let window = self.pace.shrinks(self.origin.elapsed(now));
         let last = Reading::unpack(state);
         if last.window < window { Reading { window, used: 0 } } else { last }
     }

@@ -6,79 +6,73 @@
 use crate::Rate;
 use crate::ratio::Ratio;
 use crate::slot::MAX_STATE;
-use crate::time::{NEVER, Origin, Start};
+use crate::time::{MAX_TIME, NEVER};
 
 /// Turns time and cost into one fixed-point unit.
 pub trait Meter: Copy {
-    /// How many bits follow the point.
-    const FRACTION: u32;
+    /// How much drains in `elapsed` nanoseconds.
+    fn drains(&self, elapsed: u64) -> u128;
 
-    /// How much has drained by `now`, in all. It never falls, even across a change of rate.
-    fn level(&self, now: u64) -> u128;
+    /// The least time in which `amount` drains, or [`NEVER`].
+    fn time_for(&self, amount: u128) -> u64;
 
-    /// The first instant at which the level is `level` or more.
-    fn reaches(&self, level: u128) -> u64;
-
-    /// What `cost` weighs.
+    /// What `cost` weighs. It is no more than the highest state.
     fn price(&self, cost: u64) -> u128;
 
     /// The most cost that `amount` pays for.
     fn buys(&self, amount: u128) -> u64;
 
-    /// This meter, going on from where `old` stood at the instant `at`.
-    fn succeed(self, _old: &Self, _at: u64) -> Self {
-        self
-    }
-
-    /// The parameters as plain words. The upper 24 bits of the last are left free.
-    fn to_words(&self) -> [u64; 4];
+    /// The parameters as plain words.
+    fn to_words(&self) -> [u64; 2];
 
     /// The parameters again.
-    fn from_words(words: [u64; 4]) -> Self;
+    fn from_words(words: [u64; 2]) -> Self;
 }
 
-/// Counts in tokens. Time becomes tokens with one multiplication, so no interval is rounded,
+/// Counts in 2⁻²⁸ of a token. Time becomes tokens by multiplication, so no interval is rounded,
 /// and a change of rate is a change of slope.
 #[derive(Clone, Copy, Debug)]
 pub struct Tokens {
-    /// When the slope last changed.
-    since: u64,
-    /// The level at that instant.
-    base: u128,
-    slope: Ratio,
+    /// What drains in a nanosecond, times 2⁹⁶, low half first. A fixed point spares the fastest
+    /// path a shift by a variable count, which takes longer than the second multiplication.
+    slope: [u64; 2],
 }
 
 impl Tokens {
-    pub(super) const fn slope(rate: Rate) -> Ratio {
-        rate.speed(Self::FRACTION)
+    const FRACTION: u32 = 28;
+    const POINT: i8 = 96;
+
+    pub(super) const fn new(rate: Rate) -> Self {
+        let Ratio { mantissa, shift } = rate.speed(Self::FRACTION);
+        let slope = (mantissa as u128).wrapping_shl((Self::POINT - shift) as u32);
+        Self { slope: [slope as u64, (slope >> 64) as u64] }
     }
 
+    /// [`Meter::price`], for a `const fn`.
     #[inline]
-    pub(super) const fn new(slope: Ratio, since: u64) -> Self {
-        Self { since, base: 0, slope }
+    pub(super) const fn weigh(cost: u64) -> u128 {
+        (cost as u128) << Self::FRACTION
     }
 }
 
 impl Meter for Tokens {
-    const FRACTION: u32 = 28;
-
     #[inline]
-    fn level(&self, now: u64) -> u128 {
-        self.base + self.slope.times(now.saturating_sub(self.since))
+    fn drains(&self, elapsed: u64) -> u128 {
+        let [low, high] = self.slope.map(|half| u128::from(half) * u128::from(elapsed));
+        (high + (low >> 64)) >> (Self::POINT - 64)
     }
 
     #[inline]
-    fn reaches(&self, level: u128) -> u64 {
-        match level.checked_sub(self.base) {
-            None | Some(0) => 0,
-            Some(_) if level >= MAX_STATE => NEVER,
-            Some(ahead) => self.since.saturating_add(self.slope.reach(ahead)),
-        }
+    fn time_for(&self, amount: u128) -> u64 {
+        let [low, high] = self.slope;
+        let excess = u64::BITS - high.leading_zeros();
+        let mantissa = ((u128::from(high) << 64 | u128::from(low)) >> excess) as u64;
+        Ratio { mantissa, shift: Self::POINT - excess as i8 }.reach(amount)
     }
 
     #[inline]
     fn price(&self, cost: u64) -> u128 {
-        u128::from(cost) << Self::FRACTION
+        Self::weigh(cost)
     }
 
     #[inline]
@@ -86,46 +80,40 @@ impl Meter for Tokens {
         (amount >> Self::FRACTION) as u64
     }
 
-    fn succeed(self, old: &Self, at: u64) -> Self {
-        Self { since: at.max(old.since), base: old.level(at).min(MAX_STATE), ..self }
-    }
-
-    fn to_words(&self) -> [u64; 4] {
-        let packed = u64::from(self.slope.shift as u8) << 32 | (self.base >> 64) as u64;
-        [self.since, self.slope.mantissa, self.base as u64, packed]
+    fn to_words(&self) -> [u64; 2] {
+        self.slope
     }
 
     #[inline]
-    fn from_words([since, mantissa, base, packed]: [u64; 4]) -> Self {
-        let base = u128::from(packed as u32) << 64 | u128::from(base);
-        Self { since, base, slope: Ratio { mantissa, shift: (packed >> 32) as i8 } }
+    fn from_words(slope: [u64; 2]) -> Self {
+        Self { slope }
     }
 }
 
-/// Counts in nanoseconds. A cost weighs the time that it takes to drain.
+/// Counts in 2⁻³⁰ of a nanosecond. A cost weighs the time that it takes to drain.
 #[derive(Clone, Copy, Debug)]
 pub struct Time {
-    origin: Origin,
     pub(super) interval: Ratio,
 }
 
 impl Time {
-    pub(super) const fn new(rate: Rate, start: Start) -> Self {
-        Self { origin: start.origin(), interval: rate.interval(Self::FRACTION) }
+    pub(super) const FRACTION: u32 = 30;
+
+    pub(super) const fn new(rate: Rate) -> Self {
+        Self { interval: rate.interval(Self::FRACTION) }
     }
 }
 
 impl Meter for Time {
-    const FRACTION: u32 = 30;
-
     #[inline]
-    fn level(&self, now: u64) -> u128 {
-        u128::from(self.origin.elapsed(now)) << Self::FRACTION
+    fn drains(&self, elapsed: u64) -> u128 {
+        u128::from(elapsed.min(MAX_TIME)) << Self::FRACTION
     }
 
     #[inline]
-    fn reaches(&self, level: u128) -> u64 {
-        self.origin.after(level.div_ceil(1 << Self::FRACTION).try_into().unwrap_or(NEVER))
+    fn time_for(&self, amount: u128) -> u64 {
+        let time = amount.div_ceil(1 << Self::FRACTION);
+        if time > MAX_TIME.into() { NEVER } else { time as u64 }
     }
 
     #[inline]
@@ -138,12 +126,12 @@ impl Meter for Time {
         self.interval.reach(amount + 1) - 1
     }
 
-    fn to_words(&self) -> [u64; 4] {
-        [self.origin.0 as u64, self.interval.mantissa, 0, u64::from(self.interval.shift as u8)]
+    fn to_words(&self) -> [u64; 2] {
+        [self.interval.mantissa, u64::from(self.interval.shift as u8)]
     }
 
     #[inline]
-    fn from_words([origin, mantissa, _, shift]: [u64; 4]) -> Self {
-        Self { origin: Origin(origin as i64), interval: Ratio { mantissa, shift: shift as i8 } }
+    fn from_words([mantissa, shift]: [u64; 2]) -> Self {
+        Self { interval: Ratio { mantissa, shift: shift as i8 } }
     }
 }

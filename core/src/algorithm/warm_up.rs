@@ -18,7 +18,7 @@ use super::{Mark, Mechanism, Refund, WORDS};
 use crate::Policy;
 use crate::ratio::{Ratio, Round};
 use crate::slot::{Rings, STATE_BITS, Slot, State, Tenant};
-use crate::time::{NEVER, Start};
+use crate::time::{NEVER, Origin, Start};
 
 const POINT: u32 = Time::FRACTION;
 
@@ -31,6 +31,7 @@ const LAST: u128 = ((1 << (STATE_BITS - POINT - 1)) - 1) << POINT;
 /// The parameters of a limiter that warms up.
 #[derive(Clone, Copy, Debug)]
 pub struct WarmUp {
+    origin: Origin,
     time: Time,
     /// Warmth gained per unit, times 2³².
     warming: Ratio,
@@ -78,13 +79,14 @@ impl WarmUp {
         // With cold factor c, Guava stores (c + 5) / (2c + 2) of a warm-up's worth of permits.
         // The first 4 / (c + 5) of them carry surcharges that add up to (c − 1) / (c + 1) of it.
         let (warmup, c, one) = (policy.warmup() as u128, policy.cold_factor() as u128, 1000);
-        let time = Time::new(policy.rate(), start);
+        let time = Time::new(policy.rate());
         let Ratio { mantissa, shift } = time.interval;
         let stored = warmup * (c + 5 * one);
         let warming = mantissa as u128 * 2 * (c + one);
         let threshold = WARM as u128 * 4 * one / (c + 5 * one);
         let surcharges = warmup * (c - one);
         Self {
+            origin: start.origin(),
             time,
             warming: Ratio::new(warming, stored, 32 - shift as i32, Round::Up),
             cooling: Ratio::new(1, warmup, POINT as i32, Round::Up),
@@ -95,7 +97,8 @@ impl WarmUp {
 
     #[inline]
     fn catch_up(&self, state: State, now: u64) -> Reading {
-        let (level, (free, warmth)) = (self.time.level(now), unpack(state));
+        let level = u128::from(self.origin.elapsed(now)) << POINT;
+        let (free, warmth) = unpack(state);
         if level <= free {
             return Reading { level, free, warmth };
         }
@@ -187,12 +190,12 @@ impl Mechanism for WarmUp {
 
     #[inline]
     fn ready_at(&self, reading: &Reading, _rings: &impl Rings, _cost: u64) -> u64 {
-        if self.is_closed() { NEVER } else { self.time.reaches(reading.free) }
+        if self.is_closed() { NEVER } else { self.origin.after(self.time.time_for(reading.free)) }
     }
 
     #[inline]
     fn reset_at(&self, reading: &Reading, _rings: &impl Rings) -> u64 {
-        self.time.reaches(reading.free)
+        self.origin.after(self.time.time_for(reading.free))
     }
 
     fn bookable_at(&self, _reading: &Reading) -> u64 {
@@ -200,7 +203,7 @@ impl Mechanism for WarmUp {
     }
 
     fn to_words(&self) -> [u64; WORDS] {
-        let [origin, interval, _, interval_shift] = self.time.to_words();
+        let (origin, [interval, interval_shift]) = (self.origin.0 as u64, self.time.to_words());
         let Self { warming, cooling, steepness, threshold, .. } = *self;
         let shift = |ratio: Ratio, byte: u32| u64::from(ratio.shift as u8) << (8 * byte);
         let packed = interval_shift | shift(warming, 1) | shift(cooling, 2) | shift(steepness, 3);
@@ -214,7 +217,8 @@ impl Mechanism for WarmUp {
         let ratio =
             |index, byte: u32| Ratio { mantissa: word(index), shift: (packed >> (8 * byte)) as i8 };
         Self {
-            time: Time::from_words([word(0), word(1), 0, packed]),
+            origin: Origin(word(0) as i64),
+            time: Time::from_words([word(1), packed]),
             warming: ratio(2, 1),
             cooling: ratio(3, 2),
             steepness: ratio(4, 3),

@@ -33,7 +33,7 @@ pub struct Keyed<S, const CELLS: usize, const GROUPS: usize> {
     cells: [[[AtomicU64; CELLS]; SLOTS]; GROUPS],
 }
 
-impl<S: Source + Copy, const CELLS: usize> Single<S, CELLS> {
+impl<S: Copy, const CELLS: usize> Single<S, CELLS> {
     /// A table that applies this limit to each key. If strangers choose the keys, make `secret`
     /// from a random number.
     pub const fn keyed<const GROUPS: usize>(&self, secret: Secret) -> Keyed<S, CELLS, GROUPS> {
@@ -50,10 +50,13 @@ impl<S: Source + Copy, const CELLS: usize> Single<S, CELLS> {
     }
 }
 
-impl<S: Source, const CELLS: usize, const GROUPS: usize> Keyed<S, CELLS, GROUPS> {
+impl<S, const CELLS: usize, const GROUPS: usize> Keyed<S, CELLS, GROUPS>
+where
+    for<'a> &'a S: Source,
+{
     /// The limit of one key.
     #[inline]
-    pub fn key(&self, key: impl AsKey) -> Handle<'_, S, Entry<'_, Self>> {
+    pub fn key(&self, key: impl AsKey) -> Handle<'_, &S, Entry<'_, Self>> {
         let place = Entry { memory: self, key: self.secret.hash(key) };
         Handle(Limit { source: &self.source, bookings: &self.bookings, place })
     }

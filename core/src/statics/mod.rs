@@ -16,32 +16,27 @@ use crate::time::Clock;
 #[derive(Debug)]
 pub struct Handle<'a, S, P>(Limit<'a, S, P>);
 
-impl<'a, S: Source, P: Place + Copy> Handle<'a, S, P> {
-    #[inline]
-    fn limit(&self) -> Limit<'a, S, P> {
-        Limit { ..self.0 }
-    }
-
+impl<S: Source, P: Place + Copy> Handle<'_, S, P> {
     /// Takes `cost` if it fits, and says whether it did. This is the fastest call.
     #[inline]
     #[must_use]
     pub fn try_acquire(&self, now: impl Clock, cost: u64) -> bool {
-        self.limit().run::<false>(&now, Verb::Take, cost).allowed
+        self.0.run::<false>(&now, Verb::Take, cost).allowed
     }
 
     /// Takes `cost` if it fits, and says where the key stands.
     pub fn decide(&self, now: impl Clock, cost: u64) -> Outcome {
-        self.limit().run::<true>(&now, Verb::Take, cost)
+        self.0.run::<true>(&now, Verb::Take, cost)
     }
 
     /// Says whether `cost` would fit, and takes nothing.
     pub fn peek(&self, now: impl Clock, cost: u64) -> Outcome {
-        self.limit().run::<true>(&now, Verb::Peek, cost)
+        self.0.run::<true>(&now, Verb::Peek, cost)
     }
 
     /// Takes `cost` whether or not it fits.
     pub fn charge(&self, now: impl Clock, cost: u64) -> Outcome {
-        self.limit().run::<true>(&now, Verb::Charge, cost)
+        self.0.run::<true>(&now, Verb::Charge, cost)
     }
 
     /// Books `cost` and returns the nanoseconds to wait before going, unless that would be more
@@ -55,7 +50,7 @@ impl<'a, S: Source, P: Place + Copy> Handle<'a, S, P> {
                 return None;
             }
             let book = Verb::Book(seen.now.saturating_add(wait));
-            if self.limit().run::<false>(&seen.now, book, cost).allowed {
+            if self.0.run::<false>(&seen.now, book, cost).allowed {
                 return Some(wait);
             }
         }
@@ -65,7 +60,7 @@ impl<'a, S: Source, P: Place + Copy> Handle<'a, S, P> {
     /// [`Clock`] for why `now` should be a function.
     pub fn settle(&self, now: impl Clock, outcome: Outcome, real: u64) {
         if outcome.allowed {
-            self.limit().settle(&now, outcome.grant, real);
+            self.0.settle(&now, outcome.grant, real);
         }
     }
 

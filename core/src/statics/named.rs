@@ -91,11 +91,11 @@ named! {
     fn new(rate, burst: u64)
 
     /// Even spacing, with no burst.
-    LeakyBucket(Bucket<Tokens>, 0);
+    LeakyBucket(Bucket<Tokens, false>, 0);
     fn new(rate)
 
     /// Guava's `SmoothBursty`: empty at time zero, and stores up to a second of permits.
-    SmoothBursty(Bucket<Time>, 0);
+    SmoothBursty(Bucket<Time, false>, 0);
     fn new(rate)
 
     /// Guava's `SmoothWarmingUp`: starts cold and reaches its rate over `warmup`.

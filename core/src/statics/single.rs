@@ -17,14 +17,17 @@ pub struct Single<S, const CELLS: usize> {
     cells: [AtomicU64; CELLS],
 }
 
-impl<S: Source, const CELLS: usize> Single<S, CELLS> {
+impl<S, const CELLS: usize> Single<S, CELLS>
+where
+    for<'a> &'a S: Source,
+{
     pub(super) const fn new(source: S) -> Self {
         let cells = [const { AtomicU64::new(0) }; CELLS];
         Self { word: Word::new(), bookings: Bookings::new(), source, cells }
     }
 
     #[inline]
-    fn handle(&self) -> Handle<'_, S, Alone<'_, &[AtomicU64]>> {
+    fn handle(&self) -> Handle<'_, &S, Alone<'_, &[AtomicU64]>> {
         let place = Alone { word: &self.word, rings: self.cells.as_slice() };
         Handle(Limit { source: &self.source, bookings: &self.bookings, place })
     }

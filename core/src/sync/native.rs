@@ -1,7 +1,20 @@
 //! The hardware's atomics.
 
+use portable_atomic::AtomicU128;
 pub use portable_atomic::{AtomicPtr, AtomicU64, fence};
-use portable_atomic::{AtomicU128, Ordering};
+
+#[path = "portable.rs"]
+mod portable;
+
+core::cfg_select! {
+    all(target_arch = "x86_64", target_feature = "sse2", target_pointer_width = "64") => {
+        #[path = "x86.rs"]
+        mod wide;
+    }
+    _ => {
+        use portable as wide;
+    }
+}
 
 /// A 128-bit atomic. Loads acquire and writes release, so whoever sees a word also sees the
 /// rings, floors and horizon that its writer prepared for it.
@@ -16,42 +29,22 @@ impl Word {
     }
 
     /// The whole word.
-    #[inline]
+    #[inline(always)]
     pub fn load(&self) -> u128 {
-        self.0.load(Ordering::Acquire)
-    }
-
-    /// The upper half.
-    #[inline]
-    #[cfg(not(target_arch = "x86_64"))]
-    pub fn high(&self) -> u64 {
-        (self.load() >> 64) as u64
-    }
-
-    /// The upper half. A whole load is an indirect call here, too slow for scanning a table.
-    #[inline]
-    #[cfg(target_arch = "x86_64")]
-    #[allow(unsafe_code)]
-    pub fn high(&self) -> u64 {
-        let high;
-        // SAFETY: the address is the aligned upper half of a live word. The processor makes an
-        // aligned eight-byte load atomic, and an acquire, against a write of any width. Rust's
-        // own atomics may not mix widths, hence the assembly.
-        unsafe {
-            core::arch::asm!(
-                "mov {high}, qword ptr [{word} + 8]",
-                word = in(reg) self.0.as_ptr(),
-                high = lateout(reg) high,
-                options(nostack, readonly, preserves_flags),
-            );
-        }
-        high
+        wide::load(&self.0)
     }
 
     /// Writes `new` if the word still holds `old`, and says whether it did.
-    #[inline]
+    #[inline(always)]
     pub fn replace(&self, old: u128, new: u128) -> bool {
-        self.0.compare_exchange(old, new, Ordering::AcqRel, Ordering::Acquire).is_ok()
+        wide::replace(&self.0, old, new)
+    }
+
+    /// Loads four words, each on its own, and compares their top 32 bits to each of `tops`. A
+    /// result has a bit set for each word that matched.
+    #[inline(always)]
+    pub fn scan<const N: usize>(words: &[Self; 4], tops: [u32; N]) -> [u32; N] {
+        wide::scan(words, tops)
     }
 }
 

@@ -14,21 +14,22 @@
 //! A caller that stops for ever leaves a claim behind. The key's next caller finishes it, and
 //! any other key may take the slot if it has no other choice.
 
-use super::group::{Group, Tag, VACANT};
-use super::{Entry, Memory, SlotRings};
-use crate::slot::{Slot, Tenant};
+use super::group::{Tag, VACANT};
+use super::{Entry, Memory, TableSlot};
+use crate::slot::{MAX_STATE, Tenant};
 use crate::sync::{Ordering, fence};
-
-type TableSlot<'a, M> = Slot<'a, SlotRings<'a, M>>;
 
 impl<'a, M: Memory> Entry<'a, M> {
     /// Claims the best slot that there is. `None` means that a race was lost, or that there is
     /// no memory for even one level.
+    #[inline(always)]
     pub(super) fn stake(&self, tenant: &impl Tenant, now: u64) -> Option<TableSlot<'a, M>> {
-        let mut slot = loop {
+        let mut slot = 'found: loop {
             let depth = self.memory.depth();
-            if let Some(free) = (0..depth).rev().find_map(|level| self.free(level, tenant, now)) {
-                break free;
+            for level in (0..depth).rev() {
+                if let Some(free) = self.free(level, tenant, now) {
+                    break 'found free;
+                }
             }
             if !self.memory.grow(depth) {
                 break self.displace(depth, tenant)?;
@@ -45,13 +46,16 @@ impl<'a, M: Memory> Entry<'a, M> {
     }
 
     /// Returns the one claim for the key that may be committed. `None` means: look again.
+    #[inline(always)]
     pub(super) fn secure(&self, mut claim: TableSlot<'a, M>) -> Option<TableSlot<'a, M>> {
         let tag = Tag::of(self.key);
         loop {
             // Pairs with this fence in a rival's call: of two claims, each made before its own
             // fence, at least one is seen after the other's, and so is the level that it is in.
             fence(Ordering::SeqCst);
-            let Some(mut rival) = self.rival(&claim) else { return Some(claim) };
+            let Some(mut rival) = self.search([tag, tag.claimed()], Some(claim.word)) else {
+                return Some(claim);
+            };
             let is_owner = Tag::in_word(rival.seen) == tag;
             if !is_owner && rival.state > claim.state {
                 rival.word.replace(rival.seen, VACANT);
@@ -67,71 +71,54 @@ impl<'a, M: Memory> Entry<'a, M> {
         }
     }
 
-    /// Another slot that the key owns or has claimed.
-    fn rival(&self, claim: &TableSlot<'a, M>) -> Option<TableSlot<'a, M>> {
-        let claimed = Tag::of(self.key).claimed();
-        for level in (0..self.memory.depth()).rev() {
-            for (first, group) in self.groups(level) {
-                let tags = group.tags();
-                for (index, (tag, word)) in tags.into_iter().zip(group.words()).enumerate() {
-                    if tag.claimed() == claimed && !core::ptr::eq(word, claim.word) {
-                        let rival = self.slot(level, first + index, word);
-                        if Tag::in_word(rival.seen).claimed() == claimed {
-                            return Some(rival);
-                        }
+    /// A slot of this level that nobody is using.
+    ///
+    /// One that was never used comes first. That spares a drained key the cost of coming back,
+    /// and it lets a search stop at the first group that still has such a slot.
+    #[inline(always)]
+    fn free(&self, level: usize, tenant: &impl Tenant, now: u64) -> Option<TableSlot<'a, M>> {
+        for (first, group) in self.groups(level) {
+            if let Some(index) = group.unused() {
+                return Some(self.slot(level, first + index, group.words().get(index)?, 0));
+            }
+        }
+        for (first, group) in self.groups(level) {
+            for (index, word) in group.words().iter().enumerate() {
+                let seen = word.load();
+                let is_idle = |now| tenant.is_idle(seen & MAX_STATE, now);
+                if seen == VACANT || Tag::in_word(seen).is_owner() && is_idle(now) {
+                    // The claim that follows releases this, whether it is written or only read.
+                    let horizon = &self.memory.header().horizon;
+                    if !is_idle(horizon.load(Ordering::Acquire)) {
+                        horizon.fetch_max(now, Ordering::AcqRel);
                     }
-                }
-                if Group::has_unused(tags) {
-                    break;
+                    return Some(self.slot(level, first + index, word, seen));
                 }
             }
         }
         None
     }
 
-    fn slots(&self, level: usize) -> impl Iterator<Item = TableSlot<'a, M>> {
-        self.groups(level).flat_map(move |(first, group)| {
-            let words = group.words().iter().enumerate();
-            words.map(move |(index, word)| self.slot(level, first + index, word))
-        })
-    }
-
-    /// A slot of this level that nobody is using.
-    ///
-    /// One that was never used comes first. That spares a drained key the cost of coming back,
-    /// and it lets a search stop at the first group that still has such a slot.
-    fn free(&self, level: usize, tenant: &impl Tenant, now: u64) -> Option<TableSlot<'a, M>> {
-        for (first, group) in self.groups(level) {
-            if Group::has_unused(group.tags()) {
-                let mut words = group.words().iter().enumerate();
-                let unused = words.find(|(_, word)| word.high() == 0);
-                let slot = unused.map(|(index, word)| self.slot(level, first + index, word));
-                if let Some(slot) = slot {
-                    // If it was taken meanwhile, the claim fails and the caller looks again.
-                    return Some(Slot { seen: 0, ..slot });
+    /// The least used slot, with its usage left to a floor. Failing that, a claimed one.
+    #[inline(never)]
+    fn displace(&self, depth: usize, tenant: &impl Tenant) -> Option<TableSlot<'a, M>> {
+        let mut least = None;
+        for level in 0..depth {
+            for (first, group) in self.groups(level) {
+                for (index, word) in group.words().iter().enumerate() {
+                    let seen = word.load();
+                    let burden = match seen {
+                        _ if Tag::in_word(seen).is_owner() => tenant.burden(seen & MAX_STATE),
+                        VACANT => 0,
+                        _ => u128::MAX,
+                    };
+                    if least.as_ref().is_none_or(|&(least, _)| burden < least) {
+                        least = Some((burden, self.slot(level, first + index, word, seen)));
+                    }
                 }
             }
         }
-        let is_idle = |slot: &TableSlot<'a, M>| {
-            Tag::in_word(slot.seen).is_owner() && tenant.is_idle(slot.state, now)
-        };
-        let slot = self.slots(level).find(|slot| slot.seen == VACANT || is_idle(slot))?;
-        // The claim that follows releases this, whether it is written here or only read.
-        let horizon = &self.memory.header().horizon;
-        if !tenant.is_idle(slot.state, horizon.load(Ordering::Acquire)) {
-            horizon.fetch_max(now, Ordering::AcqRel);
-        }
-        Some(slot)
-    }
-
-    /// The least used slot, with its usage left to a floor. Failing that, a claimed one.
-    fn displace(&self, depth: usize, tenant: &impl Tenant) -> Option<TableSlot<'a, M>> {
-        let slots = (0..depth).flat_map(|level| self.slots(level));
-        let slot = slots.min_by_key(|slot| match Tag::in_word(slot.seen) {
-            tag if tag.is_owner() => tenant.burden(slot.state),
-            _ if slot.seen == VACANT => 0,
-            _ => u128::MAX,
-        })?;
+        let (_, slot) = least?;
         let owner = Tag::in_word(slot.seen);
         if owner.is_owner() {
             let estate = tenant.estate(slot.state, &slot.rings);

@@ -1,5 +1,7 @@
 //! A cache line of slots, the tags that name their owners, and which lines a key may use.
 
+use core::num::NonZeroU32;
+
 use crate::Key;
 use crate::slot::{STATE_BITS, State};
 use crate::sync::Word;
@@ -10,12 +12,15 @@ pub const SLOTS: usize = 4;
 const FINGERPRINT_BITS: u32 = u128::BITS - STATE_BITS - 1;
 const CLAIMED: u64 = 1 << FINGERPRINT_BITS;
 
+/// How many bits of a tag a scan does not see.
+const BELOW_TOP: u32 = FINGERPRINT_BITS + 1 - u32::BITS;
+
 /// A slot that was used once and is free again. One that was never used is all zeros, and
 /// nothing ever puts a slot back to that.
 pub(super) const VACANT: u128 = Tag(CLAIMED).word(0);
 
-/// What stands above the state in a slot: a fingerprint, which is never zero, and a flag for a
-/// slot that is only claimed.
+/// What stands above the state in a slot: a fingerprint, and a flag for a slot that is only
+/// claimed. Its top 32 bits are zero only in a slot that was never used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tag(u64);
 
@@ -23,7 +28,7 @@ impl Tag {
     /// The tag of a slot that `key` owns.
     #[inline]
     pub fn of(key: Key) -> Self {
-        Self((key.0 & (CLAIMED - 1)).max(1))
+        Self((key.0 & (CLAIMED - 1)).max(1 << BELOW_TOP))
     }
 
     #[inline]
@@ -48,6 +53,11 @@ impl Tag {
         (self.0 as u128) << STATE_BITS | state
     }
 
+    #[inline]
+    fn top(self) -> u32 {
+        (self.0 >> BELOW_TOP) as u32
+    }
+
     /// One of `count` things, by an owner's fingerprint.
     pub fn pick(self, count: usize) -> usize {
         scale(self.0 << (u64::BITS - FINGERPRINT_BITS), count)
@@ -66,69 +76,70 @@ impl Group {
         Self([const { Word::new() }; SLOTS])
     }
 
+    #[inline]
     pub(super) fn words(&self) -> &[Word; SLOTS] {
         &self.0
     }
 
+    /// The slots that seem to have one of two tags, and those that were never used. A match
+    /// must be confirmed by loading the whole word.
     #[inline(always)]
-    pub(super) fn tags(&self) -> [Tag; SLOTS] {
-        let tag = |word: &Word| Tag(word.high() >> (STATE_BITS - u64::BITS));
-        let [a, b, c, d] = &self.0;
-        [tag(a), tag(b), tag(c), tag(d)]
+    pub(super) fn scan(&self, tags: [Tag; 2]) -> (Matches, Matches) {
+        let [first, second, unused] = Word::scan(&self.0, [tags[0].top(), tags[1].top(), 0]);
+        (Matches(first | second), Matches(unused))
     }
 
-    /// The slot with this tag. Which one it is cannot be predicted, so no branch depends on that.
-    #[inline(always)]
-    pub(super) fn find(&self, tags: [Tag; SLOTS], wanted: Tag) -> Option<(usize, &Word)> {
-        let mut found = SLOTS;
-        for (index, tag) in tags.into_iter().enumerate() {
-            found = core::hint::select_unpredictable(tag == wanted, index, found);
-        }
-        Some((found, self.0.get(found)?))
-    }
-
-    /// Whether a slot here was never used. No key has then gone past this group in its level.
+    /// The first slot that was never used.
     #[inline]
-    pub(super) fn has_unused([.., last]: [Tag; SLOTS]) -> bool {
-        last == Tag(0)
+    pub(super) fn unused(&self) -> Option<usize> {
+        let [unused] = Word::scan(&self.0, [0]);
+        Matches(unused).next()
     }
 }
 
-/// The indices of the groups that a key may use in one level.
-pub(super) struct Probes {
-    hash: u64,
-    step: u64,
-    groups: usize,
-    left: usize,
-}
+/// Some of the slots of a group.
+pub(super) struct Matches(u32);
 
-impl Probes {
-    /// Enough that a table grows at about three quarters full.
-    const USUAL: usize = 4;
-    /// Enough that the last level takes `max_keys` without displacing any.
-    const LAST: usize = 8;
-
-    #[inline]
-    pub fn new(key: Key, level: usize, groups: usize, is_last: bool) -> Self {
-        let left = groups.min(if is_last { Self::LAST } else { Self::USUAL });
-        Self { hash: key.0.rotate_left(8 * level as u32), step: key.0, groups, left }
-    }
-}
-
-impl Iterator for Probes {
+impl Iterator for Matches {
     type Item = usize;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<usize> {
-        self.left = self.left.checked_sub(1)?;
-        if self.groups <= Self::LAST {
-            // Too few to leave to chance: take them in turn.
-            return Some(self.left);
-        }
-        let index = scale(self.hash, self.groups);
-        self.hash = (self.hash ^ self.step >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        Some(index)
+        let index = NonZeroU32::new(self.0)?.trailing_zeros();
+        self.0 &= self.0 - 1;
+        Some(index as usize % SLOTS)
     }
+}
+
+/// Enough groups that a table grows at about three quarters full.
+const PROBES: usize = 4;
+
+/// Enough groups that the last level takes `max_keys` without displacing any.
+const LAST_PROBES: usize = 8;
+
+/// The groups that a key may use in one level, in order, each with the number of its first slot.
+///
+/// The first comes from the upper bits of the key's hash, and the fingerprint from the lower, so
+/// two keys are confused only if over fifty bits agree in a table of a million.
+#[inline(always)]
+pub(super) fn probe(
+    groups: &[Group],
+    key: Key,
+    is_last: impl Fn() -> bool,
+) -> impl Iterator<Item = (usize, &Group)> {
+    let (mut hash, mut done) = (key.0, 0);
+    core::iter::from_fn(
+        #[inline(always)]
+        move || {
+            if done >= PROBES && (done >= LAST_PROBES || !is_last()) {
+                return None;
+            }
+            // Too few groups to leave to chance are taken in turn.
+            let index = if groups.len() <= LAST_PROBES { done } else { scale(hash, groups.len()) };
+            (hash, done) = (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15), done + 1);
+            Some((index * SLOTS, groups.get(index)?))
+        },
+    )
 }
 
 /// Maps a hash to `0..count` by its upper bits.

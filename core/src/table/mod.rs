@@ -19,7 +19,7 @@ mod group;
 pub use geometry::{Geometry, MAX_KEYS, MAX_LEVELS};
 pub use group::{Group, SLOTS};
 
-use group::{Probes, Tag, VACANT};
+use group::{Tag, VACANT, probe};
 
 use crate::Key;
 use crate::slot::{Arrival, MAX_STATE, Place, Rings, Slot, Tenant};
@@ -90,6 +90,8 @@ impl<M: Memory> Rings for SlotRings<'_, M> {
     }
 }
 
+type TableSlot<'a, M> = Slot<'a, SlotRings<'a, M>>;
+
 /// One key in one table.
 #[derive(Debug)]
 pub struct Entry<'a, M> {
@@ -108,26 +110,50 @@ impl<M> Clone for Entry<'_, M> {
 impl<M> Copy for Entry<'_, M> {}
 
 impl<'a, M: Memory> Entry<'a, M> {
-    /// The groups of a level that the key may live in, in order, each with its first slot's number.
-    #[inline]
-    fn groups(&self, level: usize) -> impl Iterator<Item = (usize, &'a Group)> + use<'a, M> {
-        let groups = self.memory.level(level);
-        let is_last = level + 1 == self.memory.max_depth();
-        let probes = Probes::new(self.key, level, groups.len(), is_last);
-        probes.map_while(|index| Some((index * SLOTS, groups.get(index)?)))
+    /// The groups of a level that the key may live in.
+    #[inline(always)]
+    fn groups(self, level: usize) -> impl Iterator<Item = (usize, &'a Group)> {
+        probe(self.memory.level(level), self.key, move || level + 1 == self.memory.max_depth())
+    }
+
+    #[inline(always)]
+    fn slot(self, level: usize, slot: usize, word: &'a Word, seen: u128) -> TableSlot<'a, M> {
+        Slot::new(word, seen, SlotRings { memory: self.memory, level, slot, may_make: true })
+    }
+
+    /// The first of the key's slots, but for `except`, that has one of two tags.
+    #[inline(always)]
+    fn search(self, tags: [Tag; 2], except: Option<&Word>) -> Option<TableSlot<'a, M>> {
+        for level in (0..self.memory.depth()).rev() {
+            for (first, group) in self.groups(level) {
+                let (matches, mut unused) = group.scan(tags);
+                for index in matches {
+                    let word = group.words().get(index)?;
+                    if except.is_some_and(|except| core::ptr::eq(word, except)) {
+                        continue;
+                    }
+                    let seen = word.load();
+                    if Tag::in_word(seen) == tags[0] || Tag::in_word(seen) == tags[1] {
+                        return Some(self.slot(level, first + index, word, seen));
+                    }
+                }
+                // No key goes past a slot that was never used.
+                if unused.next().is_some() {
+                    break;
+                }
+            }
+        }
+        None
     }
 
     #[inline]
-    fn slot(&self, level: usize, slot: usize, word: &'a Word) -> Slot<'a, SlotRings<'a, M>> {
-        Slot::new(word, word.load(), SlotRings { memory: self.memory, level, slot, may_make: true })
-    }
-
     fn floor(&self, tag: Tag) -> Option<&'a Word> {
         let floors = self.memory.floors();
         floors.get(tag.pick(floors.len()))
     }
 
     /// How the key starts, given that it was just found to have no slot.
+    #[inline(always)]
     fn arrive<T: Tenant, R: Rings>(
         &self,
         tenant: &T,
@@ -150,28 +176,15 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
 
     #[inline(always)]
     fn find(&self) -> Option<Slot<'_, Self::Rings>> {
-        let tag = Tag::of(self.key);
-        for level in (0..self.memory.depth()).rev() {
-            for (first, group) in self.groups(level) {
-                let tags = group.tags();
-                if let Some((index, word)) = group.find(tags, tag) {
-                    let slot = self.slot(level, first + index, word);
-                    if Tag::in_word(slot.seen) == tag {
-                        return Some(slot);
-                    }
-                }
-                if Group::has_unused(tags) {
-                    break;
-                }
-            }
-        }
-        None
+        self.search([Tag::of(self.key); 2], None)
     }
 
+    #[inline]
     fn preview(&self, tenant: &impl Tenant, now: u64) -> Arrival {
         self.arrive::<_, Self::Rings>(tenant, now, None)
     }
 
+    #[inline(always)]
     fn claim(&self, tenant: &impl Tenant, now: u64) -> Option<(Slot<'_, Self::Rings>, Arrival)> {
         let mut slot = self.secure(self.stake(tenant, now)?)?;
         let arrival = self.arrive(tenant, now, Some(&slot));

@@ -34,8 +34,10 @@ struct Line {
     end: AtomicU64,
     /// The time at that tick.
     time: AtomicU64,
-    /// `[ length in ticks 32 | nanoseconds per tick 0.32 ]`.
-    shape: AtomicU64,
+    /// How many ticks the line covers.
+    length: AtomicU64,
+    /// Nanoseconds per tick, times 2³².
+    slope: AtomicU64,
     /// The last reading of the system clock, and a tick just before it. Only whoever is drawing
     /// touches these.
     last_time: AtomicU64,
@@ -45,24 +47,25 @@ struct Line {
 static LINE: Line = Line {
     end: AtomicU64::new(0),
     time: AtomicU64::new(0),
-    shape: AtomicU64::new(0),
+    length: AtomicU64::new(0),
+    slope: AtomicU64::new(0),
     last_time: AtomicU64::new(0),
     last_tick: AtomicU64::new(0),
 };
 
+/// The time, unless the line has ended or is being drawn.
 #[inline(always)]
-pub fn now() -> u64 {
+pub fn glance() -> Option<u64> {
     // Acquire and the fence pair with the release store and the fence in `draw`.
     let end = LINE.end.load(Ordering::Acquire);
-    let (time, shape) = (LINE.time.load(Ordering::Relaxed), LINE.shape.load(Ordering::Relaxed));
+    let [time, length, slope] =
+        [&LINE.time, &LINE.length, &LINE.slope].map(|word| word.load(Ordering::Relaxed));
     fence(Ordering::Acquire);
-    let is_whole = LINE.end.load(Ordering::Relaxed) == end;
-    let left = end.wrapping_sub(tick());
-    if is_whole && left < shape >> 32 {
-        time - ((left * (shape & u64::from(u32::MAX))) >> 32)
-    } else {
-        renew(end)
+    if LINE.end.load(Ordering::Relaxed) != end {
+        return None;
     }
+    let left = end.wrapping_sub(tick());
+    (left < length).then(|| time - ((left * slope) >> 32))
 }
 
 #[inline(always)]
@@ -96,8 +99,10 @@ fn is_trustworthy() -> bool {
     *VERDICT
 }
 
+/// The time, when a glance did not give it.
 #[cold]
-fn renew(end: u64) -> u64 {
+pub fn renew() -> u64 {
+    let end = LINE.end.load(Ordering::Relaxed);
     let is_ours = end != DRAWING
         && LINE.end.compare_exchange(end, DRAWING, Ordering::Acquire, Ordering::Relaxed).is_ok();
     // Leaving `DRAWING` in place sends every later call to the operating system.
@@ -118,10 +123,11 @@ fn draw(old_end: u64) -> u64 {
     // nor for a counter that went back or that ticks slower than once a nanosecond.
     let ticks = after.checked_sub(last_tick).filter(|&ticks| last_tick != 0 && ticks > span);
     let slope = ticks.map_or(0, |ticks| ((u128::from(span) << 32) / u128::from(ticks)) as u64);
-    let length = (span.min(LONGEST) << 32).checked_div(slope).unwrap_or(0).min(u32::MAX.into());
+    let length = (span.min(LONGEST) << 32).checked_div(slope).unwrap_or(0);
     fence(Ordering::Release);
     LINE.time.store(now + ((length * slope) >> 32), Ordering::Relaxed);
-    LINE.shape.store(length << 32 | slope, Ordering::Relaxed);
+    LINE.length.store(length, Ordering::Relaxed);
+    LINE.slope.store(slope, Ordering::Relaxed);
     LINE.end.store(after + length, Ordering::Release);
     now
 }

@@ -59,7 +59,7 @@ impl ManualClock {
         self.0.store(nanoseconds(to).min(LAST), Ordering::SeqCst);
     }
 
-    #[inline(never)]
+    #[inline]
     pub(super) fn nanoseconds(&self) -> u64 {
         let now = self.0.load(Ordering::SeqCst);
         // Pairs with the fence before a change of rate reads its instant: a caller that has seen

@@ -18,22 +18,30 @@ pub(crate) enum Source {
 
 impl Source {
     pub fn start(&self) -> Start {
+        let now = self.read().now;
+        Start { now, wall: if let Self::System = self { system::since_epoch() } else { now } }
+    }
+
+    /// The time, if it can be had without calling anything.
+    #[inline(always)]
+    pub fn glance(&self) -> Option<u64> {
         match self {
-            Self::System => Start { now: system::now(), wall: system::since_epoch() },
+            Self::System => system::glance(),
             Self::Manual(clock) => {
-                let now = clock.nanoseconds();
-                Start { now, wall: now }
+                std::hint::cold_path();
+                Some(clock.nanoseconds())
             }
         }
     }
 
     /// Reads the time once, for all the limits of one call.
-    #[inline(always)]
+    #[inline]
     pub fn read(&self) -> Moment<'_> {
-        let now = match self {
-            Self::System => system::now(),
-            Self::Manual(clock) => clock.nanoseconds(),
-        };
+        self.at(self.glance().unwrap_or_else(system::renew))
+    }
+
+    #[inline]
+    pub fn at(&self, now: u64) -> Moment<'_> {
         Moment { now, source: self }
     }
 }

@@ -5,17 +5,25 @@ use std::time::{Instant, SystemTime};
 
 use super::nanoseconds;
 
-/// Asks the operating system. No reading of [`now`] made before this is later.
+/// Asks the operating system. No reading of [`glance`] made before this is later.
 pub fn exact() -> u64 {
     static ZERO: LazyLock<Instant> = LazyLock::new(Instant::now);
     nanoseconds(ZERO.elapsed())
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-pub use exact as now;
+cfg_select! {
+    target_arch = "x86_64" => {
+        pub use super::counter::{glance, renew};
+    }
+    _ => {
+        pub use exact as renew;
 
-#[cfg(target_arch = "x86_64")]
-pub use super::counter::now;
+        #[inline]
+        pub fn glance() -> Option<u64> {
+            Some(exact())
+        }
+    }
+}
 
 /// The time since the Unix epoch, which only aligns windows.
 pub fn since_epoch() -> u64 {

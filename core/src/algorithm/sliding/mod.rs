@@ -78,7 +78,7 @@ impl Sliding {
             lead,
             span: span as u16,
             buckets: buckets as u16,
-            layout: Layout::new(pace.times(MAX_TIME + lead) as u64, cells),
+            layout: Layout::new(pace.shrinks(MAX_TIME + lead), cells),
             limit: policy.rate().count(),
         }
     }
@@ -133,7 +133,7 @@ impl Sliding {
 
     #[inline]
     fn tick(&self, now: u64) -> u64 {
-        self.pace.times(self.origin.elapsed(now)) as u64
+        self.pace.shrinks(self.origin.elapsed(now))
     }
 
     /// The tick at which what was admitted in `tick` is free.
@@ -259,7 +259,7 @@ impl Mechanism for Sliding {
     fn read(&self, state: State, rings: &impl Rings, now: u64) -> Reading {
         let head = self.layout.unpack(state);
         let tick = self.tick(now);
-        let stamp = self.pace.times(self.origin.elapsed(now) + self.lead) as u64;
+        let stamp = self.pace.shrinks(self.origin.elapsed(now) + self.lead);
         if self.expiry(head.tick) <= tick {
             let head = Head { tick: stamp, ..Head::default() };
             return Reading { head, expired: 0, used: 0, stamp };

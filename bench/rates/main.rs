@@ -1,0 +1,171 @@
+//! Times the rate limiters beside governor, and beside each other.
+//!
+//! Words on the command line choose cases: `make bench ONLY="million refused"`.
+
+mod timing;
+mod workload;
+
+use std::alloc::System;
+use std::hint::black_box;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use cap::Cap;
+use governor::RateLimiter;
+use rillgate::Algorithm::{self, SlidingWindow, TokenBucket};
+use rillgate::ManualClock;
+use rillgate_core::Rate;
+
+use timing::{Report, Round, compare, one_thread, race, two_threads, verdict};
+use workload::{Keys, Load};
+
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
+
+const LOADS: [Load; 3] = [Load::Admitted, Load::Drained, Load::Refused];
+
+fn ours(algorithm: Algorithm, load: Load, keys: &Keys) -> Round<'_> {
+    let limiter = load.limiter(algorithm, keys);
+    if keys.is_empty() {
+        return one_thread(load.admits(), move || limiter.try_acquire());
+    }
+    let mut next = keys.visitor();
+    one_thread(load.admits(), move || limiter.key(next()).try_acquire())
+}
+
+fn governor(load: Load, keys: &Keys) -> Round<'_> {
+    if keys.is_empty() {
+        let limiter = RateLimiter::direct(load.quota());
+        let _ = limiter.check();
+        return one_thread(load.admits(), move || limiter.check().is_ok());
+    }
+    let limiter = RateLimiter::keyed(load.quota());
+    keys.all().for_each(|key| _ = limiter.check_key(&key));
+    let mut next = keys.visitor();
+    one_thread(load.admits(), move || limiter.check_key(next()).is_ok())
+}
+
+fn beside_governor(report: &Report, [none, key_sets @ ..]: &[Keys; 4]) {
+    report.table(&["Token bucket", "rillgate, ns", "governor, ns", "As fast", "Target"]);
+    for load in LOADS {
+        report.faster(&format!("no key, {}", load.name()), 1.0 / 1.1, || {
+            [ours(TokenBucket, load, none), governor(load, none)]
+        });
+    }
+    for (load, rate) in
+        [(Load::Drained, Rate::per_second(1_000_000_000)), (Load::Refused, Rate::per_day(1))]
+    {
+        report.faster(&format!("core, the caller's time, {}", load.name()), 2.0, || {
+            let (bucket, mut now) = (rillgate_core::TokenBucket::new(rate, rate.count()), 0);
+            let call = move || {
+                now += 10;
+                black_box(&bucket).try_acquire(black_box(now), 1)
+            };
+            [one_thread(load.admits(), call), governor(load, none)]
+        });
+    }
+    report.faster("two threads, admitted", 2.5, || {
+        let limiter = Load::Drained.limiter(TokenBucket, none);
+        let peer = RateLimiter::direct(Load::Drained.quota());
+        [two_threads(move || limiter.try_acquire()), two_threads(move || peer.check().is_ok())]
+    });
+    for (keys, target) in key_sets.iter().zip([2.0, 3.0, 3.0]) {
+        for load in LOADS {
+            report.faster(&format!("{}, {}", keys.name(), load.name()), target, || {
+                [ours(TokenBucket, load, keys), governor(load, keys)]
+            });
+        }
+    }
+}
+
+/// Whether backing off after a lost race starves a thread or stretches the slowest calls.
+fn fairness(report: &Report, none: &Keys) {
+    fn row(name: &str, call: impl Fn() -> bool + Sync) {
+        let [a, b] = race(Duration::from_millis(500), |stop| {
+            let mut times = Vec::with_capacity(20_000_000);
+            while !stop.load(Ordering::Relaxed) {
+                let start = Instant::now();
+                black_box(call());
+                times.push(start.elapsed().as_nanos() as u32);
+            }
+            times
+        });
+        let share = 100.0 * a.len().min(b.len()) as f64 / (a.len() + b.len()) as f64;
+        let mut times = [a, b].concat();
+        times.sort_unstable();
+        let [p50, p99, p999] = [500, 990, 999].map(|rank| times[times.len() * rank / 1000]);
+        println!("| {name} | {share:.0}% | {p50} | {p99} | {p999} |");
+    }
+    if report.wants("two threads") {
+        report.table(&["Two threads", "Slower thread's share", "Median, ns", "99%", "99.9%"]);
+        let limiter = Load::Drained.limiter(TokenBucket, none);
+        row("rillgate", || limiter.try_acquire());
+        let peer = RateLimiter::direct(Load::Drained.quota());
+        row("governor", || peer.check().is_ok());
+    }
+}
+
+fn beside_token_bucket(report: &Report, key_sets: &[Keys; 4]) {
+    let names: Vec<String> = key_sets.iter().map(Keys::name).collect();
+    let columns = names.iter().map(String::as_str);
+    report.table(
+        &["Time against the token bucket's; target 2×"]
+            .into_iter()
+            .chain(columns)
+            .collect::<Vec<_>>(),
+    );
+    for algorithm in Algorithm::ALL.into_iter().filter(|&algorithm| algorithm != TokenBucket) {
+        // An algorithm that spaces its calls admits only a key that has drained.
+        let admitting = if algorithm.is_window() { Load::Admitted } else { Load::Drained };
+        for load in [admitting, Load::Refused] {
+            let case = format!("{algorithm}, {}", load.name());
+            let cells = key_sets.iter().map(|keys| {
+                report.wants(&format!("{case}, {}", keys.name())).then(|| {
+                    let [it, bucket] =
+                        compare([algorithm, TokenBucket].map(|it| ours(it, load, keys)));
+                    format!("{it:.1} ns, {:.2}×{}", it / bucket, verdict(it <= 2.0 * bucket))
+                })
+            });
+            let cells: Vec<_> = cells.map(Option::unwrap_or_default).collect();
+            if cells.iter().any(|cell| !cell.is_empty()) {
+                println!("| {case} | {} |", cells.join(" | "));
+            }
+        }
+    }
+}
+
+fn memory(report: &Report, keys: &Keys) {
+    fn bytes_per_key<T>(keys: &Keys, fill: impl FnOnce() -> T) -> f64 {
+        let before = HEAP.allocated();
+        let _limiter = fill();
+        (HEAP.allocated() - before) as f64 / keys.all().count() as f64
+    }
+    if !report.wants("bytes") {
+        return;
+    }
+    report.table(&["A million live keys", "Bytes a key", "Target"]);
+    for (algorithm, target) in [(TokenBucket, 48.0), (SlidingWindow, 160.0)] {
+        let bytes = bytes_per_key(keys, || {
+            let clock = ManualClock::new();
+            let limiter = Load::Admitted.builder(algorithm).clock(&clock).build().unwrap();
+            // A second visit in another bucket puts every window's ring to use.
+            for _ in 0..2 {
+                assert!(keys.all().all(|key| limiter.key(&key).try_acquire()));
+                clock.advance(Duration::from_secs(10));
+            }
+            assert_eq!((limiter.stats().keys, limiter.stats().degraded), (1_000_000, 0));
+            limiter
+        });
+        println!("| {algorithm} | {bytes:.1} | {target}{} |", verdict(bytes <= target));
+    }
+    println!("| governor | {:.1} | |", bytes_per_key(keys, || governor(Load::Admitted, keys)));
+}
+
+fn main() {
+    let report = Report::from_arguments();
+    let key_sets = [0, 1_000, 100_000, 1_000_000].map(Keys::new);
+    beside_governor(&report, &key_sets);
+    fairness(&report, &key_sets[0]);
+    beside_token_bucket(&report, &key_sets);
+    memory(&report, &key_sets[3]);
+}
