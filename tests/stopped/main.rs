@@ -13,6 +13,9 @@
 
 mod interlude;
 mod ledger;
+mod lockstep;
+mod races;
+mod random;
 mod rule;
 mod scenes;
 mod stage;
