@@ -4,7 +4,7 @@ use core::fmt::{self, Write};
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use arrayvec::{ArrayString, ArrayVec};
-use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
+use rapidhash::v3::{RapidSecrets, rapidhash_v3_micro_inline};
 
 /// What makes one limiter's hashes unlike any other's. Whoever cannot guess it cannot choose
 /// keys that collide.
@@ -20,7 +20,7 @@ impl Secret {
     /// Hashes a key. The result is the same on every build and processor.
     #[inline(always)]
     pub fn hash(&self, key: impl AsKey) -> Key {
-        key.with_bytes(|bytes| Key(rapidhash_v3_inline::<true, true, false>(bytes, &self.0)))
+        key.with_bytes(|bytes| Key(rapidhash_v3_micro_inline::<true, false>(bytes, &self.0)))
     }
 }
 
@@ -33,6 +33,12 @@ impl fmt::Debug for Secret {
 /// A key's hash, which is all that a table ever learns of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key(pub u64);
+
+/// Spreads the bits of `x` upward. No two values give the same result.
+#[inline]
+pub(crate) const fn scramble(x: u64) -> u64 {
+    x.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
 
 /// A value that can be a key.
 ///

@@ -111,14 +111,14 @@ impl Bookings {
         Self(AtomicU64::new(0))
     }
 
-    /// Relaxed: the reservation's own commit releases this, and a refund acquires that.
+    /// Release: a refund that acquires this reads its clock later than `now`.
     fn note(&self, now: u64, at: u64, is_loose: bool) {
         let mut seen = self.0.load(Ordering::Relaxed);
         loop {
             let until = seen >> 1;
             let is_loose = is_loose || seen & 1 != 0 && until > now;
             let next = until.max(at.min(NEVER >> 1)) << 1 | u64::from(is_loose);
-            match self.0.compare_exchange(seen, next, Ordering::Relaxed, Ordering::Relaxed) {
+            match self.0.compare_exchange(seen, next, Ordering::Release, Ordering::Relaxed) {
                 Ok(_) => return,
                 Err(changed) => seen = changed,
             }
@@ -152,40 +152,46 @@ struct Call {
 /// Why a first attempt decided nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Miss {
-    /// The key has no slot.
-    Absent,
+    /// The key had no slot, and this was the time.
+    Absent(u64),
     /// The slot or the parameters changed meanwhile.
     Lost,
+    /// The caller gave no time.
+    Untimed,
 }
 
 impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
     /// Decides a call. The outcome's status and waits are worked out only if `REPORT` is set.
     #[inline(always)]
     pub fn run<const REPORT: bool>(self, clock: &impl Clock, verb: Verb, cost: u64) -> Outcome {
-        match self.first::<REPORT>(clock.now(), verb, cost) {
+        match self.first::<REPORT>(|| Some(clock.now()), verb, cost) {
             Ok(outcome) => outcome,
             Err(miss) => self.persist::<REPORT>(clock, verb, cost, miss),
         }
     }
 
     /// The first half of [`run`](Self::run), and usually all of it: one attempt, on a key that
-    /// has a slot. `now` must have been read already, since a change of rate relies on the time
-    /// being read before the parameters.
+    /// has a slot.
+    ///
+    /// The time is read after the slot, so that a caller which was held up does not mistake later
+    /// calls for a debt, and before the parameters, which a change of rate relies on.
     #[inline(always)]
     pub fn first<const REPORT: bool>(
         self,
-        now: u64,
+        time: impl FnOnce() -> Option<u64>,
         verb: Verb,
         cost: u64,
     ) -> Result<Outcome, Miss> {
-        let slot = self.place.find().ok_or(Miss::Absent)?;
+        let found = self.place.find();
+        let now = time().ok_or(Miss::Untimed)?;
+        let slot = found.ok_or(Miss::Absent(now))?;
         let glanced = self.source.glance().ok_or(Miss::Lost)?;
         self.attempt::<REPORT>(&glanced, &slot, Call::new(verb, cost, now)).ok_or(Miss::Lost)
     }
 
     /// The second half of [`run`](Self::run).
-    #[inline]
-    pub fn persist<const REPORT: bool>(
+    #[inline(never)]
+    fn persist<const REPORT: bool>(
         self,
         clock: &impl Clock,
         verb: Verb,
@@ -193,22 +199,33 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
         mut miss: Miss,
     ) -> Outcome {
         loop {
-            let (now, found) = match miss {
-                Miss::Absent => (clock.now(), None),
-                Miss::Lost => {
-                    back_off();
-                    (clock.latest(), self.place.find())
-                }
-            };
-            let call = Call::new(verb, cost, now);
-            let outcome = self.source.load(clock).and_then(|loaded| match found {
-                Some(slot) => self.attempt::<REPORT>(&loaded, &slot, call),
-                None => self.arrive::<REPORT>(&loaded, call),
-            });
-            match outcome {
+            match self.again::<REPORT>(clock, verb, cost, miss) {
                 Some(outcome) => return outcome,
                 None => miss = Miss::Lost,
             }
+        }
+    }
+
+    /// One more attempt after a miss, which may give the key a slot. `None` is [`Miss::Lost`].
+    #[inline(always)]
+    pub fn again<const REPORT: bool>(
+        self,
+        clock: &impl Clock,
+        verb: Verb,
+        cost: u64,
+        miss: Miss,
+    ) -> Option<Outcome> {
+        if miss == Miss::Lost {
+            back_off();
+        }
+        let (found, now) = match miss {
+            Miss::Absent(now) => (None, now),
+            Miss::Lost | Miss::Untimed => (self.place.find(), clock.latest()),
+        };
+        let (loaded, call) = (self.source.load(clock)?, Call::new(verb, cost, now));
+        match found {
+            Some(slot) => self.attempt::<REPORT>(&loaded, &slot, call),
+            None => self.arrive::<REPORT>(&loaded, call),
         }
     }
 
@@ -224,13 +241,21 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
         let call = Call { now: arrival.now, degraded: arrival.state != 0, ..call };
         let reading = mechanism.read(arrival.state, &NO_RINGS, call.now);
         let allowed = call.is_allowed(mechanism, arrival.state, &NO_RINGS, &reading);
+        // The arrival's time may be later than a change of rate, and by the old rate live keys
+        // would then look drained.
+        if !self.source.is_current(*version) {
+            return None;
+        }
         if !allowed || call.takes_nothing() {
-            let outcome = call.outcome::<REPORT, _>(mechanism, &reading, &NO_RINGS, allowed);
-            return self.source.is_current(*version).then_some(outcome);
+            return Some(call.outcome::<REPORT, _>(mechanism, &reading, &NO_RINGS, allowed));
         }
         let (slot, arrival) = self.place.claim(mechanism, call.now)?;
         let call = Call { now: arrival.now, degraded: arrival.state != 0, ..call };
-        self.attempt::<REPORT>(loaded, &slot, call)
+        let outcome = self.attempt::<REPORT>(loaded, &slot, call);
+        if !outcome.is_some_and(|outcome| outcome.allowed) {
+            self.place.withdraw(&slot);
+        }
+        outcome
     }
 
     /// `None` means that the slot or the parameters changed meanwhile.
@@ -278,8 +303,9 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
         }
         // A key with no slot has drained, or is counted in a floor that is not its own to lower.
         while let Some(slot) = self.place.find().filter(|_| real < cost) {
+            // Read before the time, since a loose booking is forgotten once its instant has passed.
+            let booked = self.bookings.0.load(Ordering::Acquire);
             let now = clock.latest();
-            let booked = self.bookings.0.load(Ordering::Relaxed);
             let (booked_until, booked_loosely) = (booked >> 1, booked & 1 != 0);
             let refund =
                 Refund { mark, cost, units: cost - real, now, booked_until, booked_loosely };

@@ -46,6 +46,7 @@ impl Pauses {
     }
 
     /// The pause that holds `key` at `now`, if any does.
+    #[inline]
     pub fn get(&self, memory: &impl Memory, key: Option<Key>, now: u64) -> Option<Pause> {
         if !self.any(now) {
             return None;

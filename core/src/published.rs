@@ -1,17 +1,17 @@
 //! Parameters that can change while callers read them, with nobody waiting.
 //!
-//! There are two copies. The version says which is in force, and a reader that finds the version
-//! unchanged after copying one has a whole set. A writer only ever fills the other.
+//! While the version is even, the `current` copy is in force. A writer stages the old and the new
+//! parameters in two more copies, makes the version odd, rewrites `current`, and makes the version
+//! even again. While it is odd, readers use the staged copies. So nobody writes a copy that is in
+//! force, and a reader that finds the version unchanged has read a whole set.
 //!
 //! A change must also say *when* it happened, since a bucket's level follows the old rate up to
 //! that instant and the new rate after it. If the writer read the clock first and published
 //! second, calls in between would have run on the old rate, and the level would jump. So the
-//! version is first made odd, which stops anyone from starting on the old parameters, and the
-//! instant is read after that, by whoever gets there first. While the version is odd, each reader
-//! works out the new parameters for itself.
+//! instant is read only once the version is odd, by whoever gets there first.
 //!
-//! A writer that stops for ever with the version odd leaves readers doing that until the next
-//! change. One that stops earlier has changed nothing.
+//! A writer that stops for ever with the version odd leaves readers working out the new
+//! parameters for themselves until the next change. One that stops earlier has changed nothing.
 
 use core::marker::PhantomData;
 
@@ -23,20 +23,44 @@ use crate::time::Clock;
 /// Set in `instant`, beside the version that it awaits, until the instant is known.
 const UNKNOWN: u64 = 1 << 63;
 
+/// One set of parameters. What is read here is whole only if the version is unchanged afterwards.
+#[derive(Debug, Default)]
+#[repr(transparent)]
+struct Words([AtomicU64; WORDS]);
+
+impl Words {
+    fn write(&self, mechanism: &impl Mechanism) {
+        // Pairs with the fence in `read`: a slow reader that sees any of these words then also
+        // sees that the version which it started with is gone.
+        fence(Ordering::Release);
+        for (word, value) in self.0.iter().zip(mechanism.to_words()) {
+            word.store(value, Ordering::Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn read<M: Mechanism>(&self) -> M {
+        let mechanism = M::from_words(
+            #[inline(always)]
+            |index| self.0.get(index).map_or(0, |word| word.load(Ordering::Relaxed)),
+        );
+        fence(Ordering::Acquire);
+        mechanism
+    }
+}
+
 #[derive(Debug, Default)]
 #[repr(C)]
 pub(crate) struct Published {
     /// Twice the number of changes, plus one during a change. It is read and written
     /// sequentially consistently, so that it is ordered against readings of the clock.
     version: AtomicU64,
+    current: Words,
     /// When the change under way took effect.
     instant: AtomicU64,
-    copies: [[AtomicU64; WORDS]; 2],
+    old: Words,
+    new: Words,
 }
-
-/// Published parameters, known to be those of `M`.
-#[derive(Debug)]
-pub struct Typed<'a, M>(&'a Published, PhantomData<M>);
 
 impl Published {
     #[inline]
@@ -45,24 +69,21 @@ impl Published {
     }
 }
 
-impl<M> Clone for Typed<'_, M> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<M> Copy for Typed<'_, M> {}
+/// Published parameters, known to be those of `M`.
+#[derive(Clone, Copy, Debug)]
+pub struct Typed<'a, M>(&'a Published, PhantomData<M>);
 
 impl<M: Mechanism> Typed<'_, M> {
     /// Sets the first parameters, before anyone else can see them.
     pub(crate) fn init(self, first: &M) {
-        self.write(0, first);
+        self.0.current.write(first);
     }
 
     /// Changes the parameters. Writers must take turns.
-    pub(crate) fn publish(self, next: &M, clock: &impl Clock) {
-        let version = self.finish(clock);
-        self.write(version + 2, next);
+    pub(crate) fn publish(self, new: &M, clock: &impl Clock) {
+        let (old, version) = self.finish(clock);
+        self.0.old.write(&old);
+        self.0.new.write(new);
         self.0.instant.store(UNKNOWN | (version + 1), Ordering::Release);
         self.0.version.store(version + 1, Ordering::SeqCst);
         self.finish(clock);
@@ -77,62 +98,31 @@ impl<M: Mechanism> Typed<'_, M> {
         }
     }
 
-    /// Completes a change that is under way, and returns the version in force.
-    fn finish(self, clock: &impl Clock) -> u64 {
+    /// Completes any change that is under way, and returns what is then in force.
+    fn finish(self, clock: &impl Clock) -> (M, u64) {
         let (mechanism, version) = self.get(clock);
         if version.is_multiple_of(2) {
-            return version;
+            return (mechanism, version);
         }
-        // Readers are still using this copy, but none of the words that this changes.
-        self.write(version + 1, &mechanism);
+        self.0.current.write(&mechanism);
         self.0.version.store(version + 1, Ordering::SeqCst);
-        version + 1
+        (mechanism, version + 1)
     }
 
-    #[inline]
-    fn copy(&self, version: u64) -> &[AtomicU64; WORDS] {
-        let [even, odd] = &self.0.copies;
-        if version & 2 == 0 { even } else { odd }
-    }
-
-    fn write(self, version: u64, mechanism: &M) {
-        // Pairs with the fence in `read`: a slow reader that sees any of these words then also
-        // sees that the version which it started with is gone.
-        fence(Ordering::Release);
-        for (word, value) in self.copy(version).iter().zip(mechanism.to_words()) {
-            word.store(value, Ordering::Relaxed);
-        }
-    }
-
-    /// The copy for `version`, which is sound only if the version is current afterwards.
-    #[inline(always)]
-    fn read(self, version: u64) -> M {
-        let copy = self.copy(version);
-        let mechanism = M::from_words(
-            #[inline(always)]
-            |index| copy.get(index).map_or(0, |word| word.load(Ordering::Relaxed)),
-        );
-        fence(Ordering::Acquire);
-        mechanism
-    }
-
+    /// The parameters during the change that made the version odd.
     #[cold]
-    fn load_changing(self, clock: &impl Clock) -> Option<(M, u64)> {
-        let version = self.0.version.load(Ordering::SeqCst);
-        if version.is_multiple_of(2) {
-            return None;
-        }
-        let unknown = UNKNOWN | version;
-        if self.0.instant.load(Ordering::Acquire) == unknown {
+    fn staged(self, version: u64, clock: &impl Clock) -> M {
+        // Every access to the instant acquires, so that one which belongs to a later change
+        // brings that change's version with it.
+        let (instant, unknown) = (&self.0.instant, UNKNOWN | version);
+        if instant.load(Ordering::Acquire) == unknown {
             // Orders the clock's reading after the odd version, which this thread wrote or saw.
             fence(Ordering::SeqCst);
             let now = clock.latest().min(UNKNOWN - 1);
-            let _ =
-                self.0.instant.compare_exchange(unknown, now, Ordering::AcqRel, Ordering::Acquire);
+            let _ = instant.compare_exchange(unknown, now, Ordering::AcqRel, Ordering::Acquire);
         }
-        let at = self.0.instant.load(Ordering::Acquire);
-        let (old, new) = (self.read(version - 1), self.read(version + 1));
-        self.is_current(version).then(|| (new.succeed(&old, at), version))
+        let at = instant.load(Ordering::Acquire);
+        self.0.new.read::<M>().succeed(&self.0.old.read(), at)
     }
 }
 
@@ -142,7 +132,7 @@ impl<M: Mechanism> Source for Typed<'_, M> {
     #[inline(always)]
     fn glance(self) -> Option<(M, u64)> {
         let version = self.0.version.load(Ordering::SeqCst);
-        if version.is_multiple_of(2) { Some((self.read(version), version)) } else { None }
+        if version.is_multiple_of(2) { Some((self.0.current.read(), version)) } else { None }
     }
 
     #[inline(always)]
@@ -150,11 +140,12 @@ impl<M: Mechanism> Source for Typed<'_, M> {
         self.0.version.load(Ordering::SeqCst) == version
     }
 
-    #[inline]
+    #[inline(always)]
     fn load(self, clock: &impl Clock) -> Option<(M, u64)> {
-        match self.glance() {
-            Some(glanced) => Some(glanced).filter(|&(_, version)| self.is_current(version)),
-            None => self.load_changing(clock),
-        }
+        let version = self.0.version.load(Ordering::SeqCst);
+        let is_changing = !version.is_multiple_of(2);
+        let mechanism =
+            if is_changing { self.staged(version, clock) } else { self.0.current.read() };
+        self.is_current(version).then_some((mechanism, version))
     }
 }

@@ -98,7 +98,7 @@ pub trait Tenant {
     fn is_idle(&self, state: State, now: u64) -> bool;
 
     /// Ranks live states. The least burdened is displaced first.
-    fn burden(&self, state: State) -> u128 {
+    fn burden(&self, state: State, _rings: &impl Rings) -> u128 {
         state
     }
 
@@ -141,6 +141,9 @@ pub trait Place {
     /// Sets a slot aside, which becomes the key's when a state is committed to it. `None` means
     /// that a race was lost, and the caller should look again.
     fn claim(&self, tenant: &impl Tenant, now: u64) -> Option<(Slot<'_, Self::Rings>, Arrival)>;
+
+    /// Frees a slot that was set aside, unless anyone has touched it since.
+    fn withdraw(&self, _claim: &Slot<'_, Self::Rings>) {}
 
     /// Forgets the key's usage.
     fn reset(&self) {

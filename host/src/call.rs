@@ -39,8 +39,8 @@ impl<'a> Call<'a> {
     #[must_use]
     pub fn try_acquire(self) -> bool {
         match self.key {
-            None => (self.shared.doors.alone)(self.shared, self.cost),
-            Some(key) => (self.shared.doors.keyed)(self.shared, self.cost, key),
+            None => (self.shared.doors.take)(self.shared, self.cost),
+            Some(key) => (self.shared.doors.take_keyed)(self.shared, self.cost, key),
         }
     }
 
@@ -48,21 +48,21 @@ impl<'a> Call<'a> {
     #[inline]
     #[must_use]
     pub fn decide(self) -> Decision<'a> {
-        stack::decide(&[self], Verb::Take)
+        (self.shared.doors.decide)(&self, Verb::Take)
     }
 
     /// Says whether the cost would fit, and takes nothing.
     #[inline]
     #[must_use]
     pub fn peek(self) -> Decision<'a> {
-        stack::decide(&[self], Verb::Peek)
+        (self.shared.doors.decide)(&self, Verb::Peek)
     }
 
     /// Takes the cost whether or not it fits, even during a pause. That may leave a debt: a
     /// bucket pays it off at its rate, and a window counts it for as long as any other call.
     #[inline]
     pub fn charge(self) -> Decision<'a> {
-        stack::decide(&[self], Verb::Charge)
+        (self.shared.doors.decide)(&self, Verb::Charge)
     }
 
     /// Books the first turn that is free. If the decision is allowed, sleep for its
@@ -83,6 +83,7 @@ impl<'a> Call<'a> {
     /// Refuses this key, or with no key every key, for `duration` from now.
     ///
     /// A pause uses no capacity. It only extends, and only a reset or a clear ends it early.
+    /// A call that is already under way on another thread may still go.
     pub fn pause(self, duration: Duration) {
         let Shared { clock, pauses, paused_keys, .. } = self.shared;
         let now = clock.read().now;

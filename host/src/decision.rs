@@ -5,7 +5,6 @@ use std::fmt;
 use std::time::Duration;
 
 use rillgate_core::limit::Verb;
-use rillgate_core::pause::Pause;
 use rillgate_core::{Grant, MAX_LIMITS, NEVER, Outcome, Status};
 use smallvec::SmallVec;
 
@@ -24,26 +23,9 @@ pub(crate) struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    /// A limit's outcome, as it stands under any pause. Only a call that would go now is held.
     #[inline]
-    pub fn new(
-        call: Call<'a>,
-        gate: &'a Gate,
-        outcome: &Outcome,
-        pause: Option<Pause>,
-        verb: Verb,
-    ) -> Self {
-        let Outcome { mut allowed, mut degraded, grant, mut status, now, .. } = *outcome;
-        if let Some(pause) = pause {
-            let left = if pause.until == NEVER { NEVER } else { pause.until.saturating_sub(now) };
-            status.remaining = 0;
-            status.reset_after = status.reset_after.max(left);
-            degraded |= pause.degraded;
-            if matches!(verb, Verb::Take | Verb::Peek) && grant.cost() == 0 {
-                allowed = false;
-                status.retry_after = status.retry_after.max(left);
-            }
-        }
+    pub fn new(call: Call<'a>, gate: &'a Gate, outcome: &Outcome) -> Self {
+        let Outcome { allowed, degraded, grant, status, .. } = *outcome;
         Self { call, gate, grant, status, allowed, degraded }
     }
 
@@ -52,13 +34,22 @@ impl<'a> Part<'a> {
     }
 }
 
+/// Only a `decide_all` over more limits than one limiter can have spills to the heap.
+pub(crate) type Parts<'a> = SmallVec<[Part<'a>; MAX_LIMITS]>;
+
+#[allow(clippy::large_enum_variant, reason = "a decision does not allocate")]
+enum Held<'a> {
+    One(Part<'a>),
+    Many(Parts<'a>),
+}
+
 /// The answer to a call.
 ///
 /// With several limits, [`limit`](Self::limit), [`remaining`](Self::remaining) and
 /// [`reset_after`](Self::reset_after) describe the one with least remaining, and
 /// [`limits`](Self::limits) lists them all.
 pub struct Decision<'a> {
-    parts: SmallVec<[Part<'a>; MAX_LIMITS]>,
+    parts: Held<'a>,
     allowed: bool,
     /// Whether the call was admitted and not only peeked at.
     is_charged: bool,
@@ -84,36 +75,28 @@ fn duration(nanoseconds: u64) -> Option<Duration> {
 }
 
 impl<'a> Decision<'a> {
-    #[inline]
-    pub(crate) fn new() -> Self {
-        Self { parts: SmallVec::new(), allowed: true, is_charged: false, retry_after: 0, wait: 0 }
+    /// The decision of one limit. It is built in place, since a decision is large to move.
+    #[inline(always)]
+    pub(crate) fn of(part: Part<'a>, verb: Verb) -> Self {
+        let Part { allowed, status: Status { retry_after, .. }, .. } = part;
+        let is_charged = allowed && verb != Verb::Peek;
+        Self { parts: Held::One(part), allowed, is_charged, retry_after, wait: 0 }
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, part: Part<'a>) {
-        self.allowed &= part.allowed;
-        self.parts.push(part);
+    pub(crate) fn of_all(parts: Parts<'a>, verb: Verb) -> Self {
+        let allowed = parts.iter().all(|part| part.allowed);
+        let retry_after = parts.iter().map(|part| part.status.retry_after).max().unwrap_or(0);
+        let is_charged = allowed && verb != Verb::Peek;
+        Self { parts: Held::Many(parts), allowed, is_charged, retry_after, wait: 0 }
     }
 
-    pub(crate) fn parts_mut(&mut self) -> &mut [Part<'a>] {
-        &mut self.parts
-    }
-
-    /// Sums up the parts, and counts the decision for each limiter that degraded it.
     #[inline]
-    pub(crate) fn conclude(mut self, verb: Verb) -> Self {
-        let mut counted = None;
-        self.allowed = true;
-        for part in &self.parts {
-            self.allowed &= part.allowed;
-            self.retry_after = self.retry_after.max(part.status.retry_after);
-            let shared = std::ptr::from_ref(part.call.shared);
-            if part.degraded && counted.replace(shared) != Some(shared) {
-                part.call.shared.count_degraded();
-            }
+    fn parts(&self) -> &[Part<'a>] {
+        match &self.parts {
+            Held::One(part) => std::slice::from_ref(part),
+            Held::Many(parts) => parts,
         }
-        self.is_charged = self.allowed && verb != Verb::Peek;
-        self
     }
 
     pub(crate) fn retry_in(self, retry_after: u64) -> Self {
@@ -165,12 +148,12 @@ impl<'a> Decision<'a> {
     /// Whether the table was full, and the key started from the usage of others. It may then
     /// have been refused early.
     pub fn degraded(&self) -> bool {
-        self.parts.iter().any(|part| part.degraded)
+        self.parts().iter().any(|part| part.degraded)
     }
 
     /// Every limit, in the order they were written.
     pub fn limits(&self) -> impl ExactSizeIterator<Item = Standing> {
-        self.parts.iter().map(|part| Standing {
+        self.parts().iter().map(|part| Standing {
             allowed: part.allowed,
             limit: part.status.limit,
             remaining: part.status.remaining,
@@ -186,7 +169,7 @@ impl<'a> Decision<'a> {
     /// has refilled since.
     pub fn settle(self, real_cost: u64) {
         if self.is_charged {
-            self.parts.iter().for_each(|part| part.settle(real_cost));
+            self.parts().iter().for_each(|part| part.settle(real_cost));
         }
     }
 
@@ -197,7 +180,7 @@ impl<'a> Decision<'a> {
 
     #[inline]
     fn tightest(&self) -> Status {
-        let statuses = self.parts.iter().map(|part| part.status);
+        let statuses = self.parts().iter().map(|part| part.status);
         let tightness = |it: &Status| (it.remaining, Reverse((it.retry_after, it.reset_after)));
         let unlimited = Status { limit: u64::MAX, remaining: u64::MAX, ..Status::default() };
         statuses.min_by_key(tightness).unwrap_or(unlimited)

@@ -1,41 +1,59 @@
-//! The fastest way in: `try_acquire`, compiled for one mechanism and chosen once.
+//! The fastest way in: a call to one limit, compiled for its mechanism and clock and chosen once.
 //!
-//! A decision takes a few nanoseconds more than reading the clock, so a saved register or a
-//! branch on the algorithm shows. These functions make one attempt with no call in it, and hand
-//! everything else to functions that are out of line.
+//! A decision takes a few nanoseconds more than reading the clock, so a branch on the algorithm
+//! shows. These functions make one attempt, and leave stacked limits, pauses and lost races to
+//! [`stack`].
 
-use rillgate_core::Key;
+use std::marker::PhantomData;
+
 use rillgate_core::algorithm::Mechanism;
 use rillgate_core::limit::{Miss, Verb};
 use rillgate_core::live::Choice;
 use rillgate_core::slot::Place;
+use rillgate_core::sync::back_off;
+use rillgate_core::{Key, Outcome};
 
-use crate::gate::Gate;
+use crate::clock::{self, Source};
+use crate::decision::Part;
+use crate::gate::{Gate, Gates};
 use crate::limiter::Shared;
-use crate::{Call, stack};
+use crate::{Call, Decision, stack};
 
-/// How a limiter takes a cost, without a key and with one.
+/// How a limiter answers a call.
 #[derive(Clone, Copy)]
 pub(crate) struct Doors {
-    pub alone: fn(&Shared, u64) -> bool,
-    pub keyed: fn(&Shared, u64, Key) -> bool,
+    pub take: fn(&Shared, u64) -> bool,
+    pub take_keyed: fn(&Shared, u64, Key) -> bool,
+    pub decide: for<'a> fn(&Call<'a>, Verb) -> Decision<'a>,
 }
 
 impl Doors {
-    pub fn new(gates: &[Gate]) -> Self {
-        match gates {
-            [gate] => gate.live.choose(),
+    pub fn new(gates: &Gates, clock: &Source) -> Self {
+        match (&*gates.rest, clock) {
+            ([], Source::System) => gates.first.live.choose::<Direct<true>>().0,
+            ([], Source::Manual(_)) => gates.first.live.choose::<Direct<false>>().0,
             _ => Self {
-                alone: |shared, cost| general(shared, cost, None),
-                keyed: |shared, cost, key| general(shared, cost, Some(key)),
+                take: |shared, cost| take_slowly(shared, cost, None, Miss::Untimed),
+                take_keyed: |shared, cost, key| take_slowly(shared, cost, Some(key), Miss::Untimed),
+                decide: |call, verb| stack::decide(&[*call], verb),
             },
         }
     }
 }
 
-impl Choice for Doors {
+/// The doors of a limiter with one limit, on the system's clock or on a manual one.
+struct Direct<const SYSTEM: bool>(Doors);
+
+impl<const SYSTEM: bool> Choice for Direct<SYSTEM> {
     fn of<M: Mechanism>() -> Self {
-        Self { alone: |shared, cost| take::<M, _>(shared, cost, ()), keyed: take::<M, Key> }
+        Self(Doors {
+            take: |shared, cost| Door::<M, SYSTEM>::take(shared, cost, ()),
+            take_keyed: Door::<M, SYSTEM>::take,
+            decide: |call, verb| match call.key {
+                None => Door::<M, SYSTEM>::decide(call, verb, ()),
+                Some(key) => Door::<M, SYSTEM>::decide(call, verb, key),
+            },
+        })
     }
 }
 
@@ -67,43 +85,85 @@ impl Who for Key {
     }
 }
 
-#[inline(always)]
-fn take<M: Mechanism, W: Who>(shared: &Shared, cost: u64, who: W) -> bool {
-    let (Some(now), [gate, ..]) = (shared.clock.glance(), &*shared.gates) else {
-        return general(shared, cost, who.key());
-    };
-    if shared.pauses.any(now) {
-        return general(shared, cost, who.key());
+struct Door<M, const SYSTEM: bool>(PhantomData<M>);
+
+impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
+    #[inline(always)]
+    fn take(shared: &Shared, cost: u64, who: impl Who) -> bool {
+        match Self::first::<false>(shared, cost, who, Verb::Take) {
+            Ok(outcome) => outcome.allowed,
+            Err(Miss::Absent(now)) => Self::take_new(shared, cost, who, now),
+            Err(miss) => take_slowly(shared, cost, who.key(), miss),
+        }
     }
-    match gate.live.limit::<M, _>(who.place(gate)).first::<false>(now, Verb::Take, cost) {
-        Ok(outcome) => outcome.allowed,
-        Err(Miss::Absent) => persist::<M, W>(shared, cost, who, Some(now)),
-        Err(Miss::Lost) => persist::<M, W>(shared, cost, who, None),
+
+    #[cold]
+    #[inline(never)]
+    fn take_new(shared: &Shared, cost: u64, who: impl Who, now: u64) -> bool {
+        match Self::arrive::<false>(shared, cost, who, Verb::Take, now) {
+            Ok(outcome) => outcome.allowed,
+            Err(miss) => take_slowly(shared, cost, who.key(), miss),
+        }
+    }
+
+    #[inline(always)]
+    fn decide<'a>(call: &Call<'a>, verb: Verb, who: impl Who) -> Decision<'a> {
+        let Call { shared, cost, .. } = *call;
+        let outcome = match Self::first::<true>(shared, cost, who, verb) {
+            Err(Miss::Absent(now)) => Self::arrive::<true>(shared, cost, who, verb, now),
+            other => other,
+        };
+        match outcome {
+            Ok(outcome) => Decision::of(Part::new(*call, &shared.gates.first, &outcome), verb),
+            Err(miss) => {
+                yield_after(miss);
+                stack::decide(&[*call], verb)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn first<const REPORT: bool>(
+        shared: &Shared,
+        cost: u64,
+        who: impl Who,
+        verb: Verb,
+    ) -> Result<Outcome, Miss> {
+        let gate = &shared.gates.first;
+        let time = || {
+            let now = if SYSTEM { clock::glance()? } else { shared.clock.read().now };
+            (!shared.pauses.any(now)).then_some(now)
+        };
+        gate.live.limit::<M, _>(who.place(gate)).first::<REPORT>(time, verb, cost)
+    }
+
+    #[inline(always)]
+    fn arrive<const REPORT: bool>(
+        shared: &Shared,
+        cost: u64,
+        who: impl Who,
+        verb: Verb,
+        now: u64,
+    ) -> Result<Outcome, Miss> {
+        let (gate, moment) = (&shared.gates.first, shared.clock.at(now));
+        let limit = gate.live.limit::<M, _>(who.place(gate));
+        let outcome = limit.again::<REPORT>(&moment, verb, cost, Miss::Absent(now));
+        if outcome.is_some_and(|outcome| outcome.degraded) {
+            shared.count_degraded();
+        }
+        outcome.ok_or(Miss::Lost)
     }
 }
 
-/// `absent_at` is the time of the call if the key had no slot. A lost race needs a new time.
 #[cold]
 #[inline(never)]
-fn persist<M: Mechanism, W: Who>(
-    shared: &Shared,
-    cost: u64,
-    who: W,
-    absent_at: Option<u64>,
-) -> bool {
-    let gate = &shared.gates[0];
-    let miss = if absent_at.is_some() { Miss::Absent } else { Miss::Lost };
-    let moment = shared.clock.at(absent_at.unwrap_or_default());
-    let limit = gate.live.limit::<M, _>(who.place(gate));
-    let outcome = limit.persist::<false>(&moment, Verb::Take, cost, miss);
-    if outcome.degraded {
-        shared.count_degraded();
-    }
-    outcome.allowed
-}
-
-#[cold]
-#[inline(never)]
-fn general(shared: &Shared, cost: u64, key: Option<Key>) -> bool {
+fn take_slowly(shared: &Shared, cost: u64, key: Option<Key>, miss: Miss) -> bool {
+    yield_after(miss);
     stack::try_acquire(Call { shared, key, cost })
+}
+
+fn yield_after(miss: Miss) {
+    if miss == Miss::Lost {
+        back_off();
+    }
 }

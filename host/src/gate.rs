@@ -21,6 +21,19 @@ pub(crate) struct Gate {
     rings: RingStore,
 }
 
+/// A limiter's gates, in the order written. The first is inline, one load nearer to a decision.
+#[derive(Debug)]
+pub(crate) struct Gates {
+    pub first: Gate,
+    pub rest: Box<[Gate]>,
+}
+
+impl Gates {
+    pub fn iter(&self) -> impl Iterator<Item = &Gate> {
+        std::iter::once(&self.first).chain(&self.rest)
+    }
+}
+
 impl Gate {
     pub fn new(policy: &Policy, geometry: &Geometry, start: Start) -> Self {
         let cells = Sliding::rings(policy);

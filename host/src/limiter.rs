@@ -13,7 +13,7 @@ use rillgate_core::{Algorithm, AsKey, Policy, Rates, Secret};
 
 use crate::clock::Source;
 use crate::door::Doors;
-use crate::gate::Gate;
+use crate::gate::{Gate, Gates};
 use crate::memory::Table;
 use crate::{Builder, Call, ConfigError, Decision};
 
@@ -49,7 +49,7 @@ pub(crate) struct Shared {
     pub doors: Doors,
     pub clock: Source,
     pub secret: Secret,
-    pub gates: Box<[Gate]>,
+    pub gates: Gates,
     pub pauses: Pauses,
     pub paused_keys: Table,
     /// The algorithm of the first limit that takes no reservations.
@@ -105,9 +105,11 @@ impl Limiter {
         clock: Source,
     ) -> Self {
         let start = clock.start();
-        let gates: Box<_> = policies.iter().map(|it| Gate::new(it, &geometry, start)).collect();
+        let mut gates = policies.iter().map(|policy| Gate::new(policy, &geometry, start));
+        let first = gates.next().expect("a rate has at least one limit");
+        let gates = Gates { first, rest: gates.collect() };
         Self(Arc::new(Shared {
-            doors: Doors::new(&gates),
+            doors: Doors::new(&gates, &clock),
             clock,
             secret: Secret::new(secret),
             gates,
@@ -230,7 +232,8 @@ impl Limiter {
 impl fmt::Debug for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut tuple = f.debug_tuple("Limiter");
-        for policy in self.0.policies().iter() {
+        let Ok(policies) = self.0.policies.try_lock() else { return tuple.finish_non_exhaustive() };
+        for policy in policies.iter() {
             tuple.field(&format_args!("{} {}", policy.rate(), policy.algorithm()));
         }
         tuple.finish()

@@ -28,11 +28,19 @@ pub struct Bucket<M, const PREPAID: bool> {
     queue: u64,
 }
 
-/// A cursor, and the level at one instant. The cursor is never behind the level.
+/// A state, and the level at one instant.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
     level: i128,
-    cursor: i128,
+    state: i128,
+}
+
+impl Reading {
+    /// The cursor, which is never behind the level, moved on by `price`.
+    #[inline(always)]
+    fn cursor(&self, price: i128) -> i128 {
+        self.state.max(self.level) + price
+    }
 }
 
 impl<M: Copy, const PREPAID: bool> Bucket<M, PREPAID> {
@@ -71,7 +79,11 @@ impl<M: Meter, const PREPAID: bool> Bucket<M, PREPAID> {
     /// How much has drained by `now`, in all. It never falls, even across a change of rate.
     #[inline(always)]
     fn level(&self, now: u64) -> i128 {
-        self.base + self.meter.drains(now.saturating_sub(self.since)) as i128
+        let Some(elapsed) = now.checked_sub(self.since) else {
+            core::hint::cold_path();
+            return self.base;
+        };
+        self.base + self.meter.drains(elapsed) as i128
     }
 
     /// The first instant at which the level is `level`, which it has yet to reach.
@@ -94,7 +106,7 @@ impl<M: Meter, const PREPAID: bool> Bucket<M, PREPAID> {
     /// Whether the cursor has room to move. At the highest rate it runs out after 58 years.
     #[inline]
     fn is_in_range(&self, reading: &Reading, cost: u64) -> bool {
-        (reading.cursor + self.deposit(cost) + i128::from(!PREPAID)) >> STATE_BITS == 0
+        reading.cursor(self.deposit(cost) + i128::from(!PREPAID)) >> STATE_BITS == 0
     }
 
     /// The highest level at which any call on this cursor may have been told to go.
@@ -121,18 +133,19 @@ impl<M: Meter, const PREPAID: bool> Mechanism for Bucket<M, PREPAID> {
     #[inline(always)]
     fn read(&self, state: State, _rings: &impl Rings, now: u64) -> Reading {
         let level = self.level(now);
-        Reading { level, cursor: level.max(state as i128) }
+        Reading { level, state: state as i128 }
     }
 
     #[inline(always)]
     fn admits(&self, reading: &Reading, cost: u64) -> bool {
-        reading.cursor + self.deposit(cost) - reading.level <= self.room
-            && self.is_in_range(reading, cost)
+        // The level arrives last, so all that can be worked out without it is.
+        let spare = self.room - self.deposit(cost);
+        spare >= 0 && reading.state - spare <= reading.level && self.is_in_range(reading, cost)
     }
 
     #[inline(always)]
     fn charge<R: Rings>(&self, reading: &Reading, _: &Slot<'_, R>, cost: u64) -> Option<State> {
-        let next = reading.cursor + self.price(cost);
+        let next = reading.cursor(self.price(cost));
         Some(if next >> STATE_BITS == 0 { next as State } else { MAX_STATE })
     }
 
@@ -156,7 +169,7 @@ impl<M: Meter, const PREPAID: bool> Mechanism for Bucket<M, PREPAID> {
 
     #[inline]
     fn limit(&self) -> u64 {
-        self.remaining(&Reading { level: 0, cursor: 0 })
+        self.remaining(&Reading { level: 0, state: 0 })
     }
 
     #[inline]
@@ -164,7 +177,7 @@ impl<M: Meter, const PREPAID: bool> Mechanism for Bucket<M, PREPAID> {
         if !self.admits(reading, 1) {
             return 0;
         }
-        let free = reading.level + self.room - reading.cursor;
+        let free = reading.level + self.room - reading.cursor(0);
         self.meter.buys(free as u128).saturating_add(u64::from(!PREPAID))
     }
 
@@ -173,17 +186,17 @@ impl<M: Meter, const PREPAID: bool> Mechanism for Bucket<M, PREPAID> {
         if self.deposit(cost) > self.room || !self.is_in_range(reading, cost) {
             return NEVER;
         }
-        self.reaches(reading.cursor + self.deposit(cost) - self.room)
+        self.reaches(reading.cursor(self.deposit(cost) - self.room))
     }
 
     #[inline]
     fn reset_at(&self, reading: &Reading, _rings: &impl Rings) -> u64 {
-        if reading.cursor == reading.level { 0 } else { self.reaches(reading.cursor) }
+        if reading.state > reading.level { self.reaches(reading.state) } else { 0 }
     }
 
     #[inline]
     fn bookable_at(&self, reading: &Reading) -> u64 {
-        let level = reading.cursor - self.price(self.queue);
+        let level = reading.state - self.price(self.queue);
         if self.queue == u64::MAX || level <= reading.level { 0 } else { self.reaches(level) }
     }
 

@@ -68,7 +68,9 @@ impl Fixed {
 impl Tenant for Fixed {
     #[inline]
     fn is_idle(&self, state: State, now: u64) -> bool {
-        self.catch_up(state, now).used == 0
+        // An emptied window still keeps stale callers out of the ones before it.
+        let reading = self.catch_up(state, now);
+        reading.used == 0 && reading.window == self.catch_up(0, now).window
     }
 }
 

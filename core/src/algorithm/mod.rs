@@ -107,7 +107,6 @@ pub trait Mechanism: Tenant + Copy {
     }
 
     /// These parameters, taking over from `old` at the instant `at` with all usage kept.
-    /// The result must not depend on any part of `self` that it changes.
     fn succeed(self, _old: &Self, _at: u64) -> Self {
         self
     }

@@ -16,6 +16,7 @@
 use super::meter::{Meter, Time};
 use super::{Mark, Mechanism, Refund, WORDS};
 use crate::Policy;
+use crate::key::scramble;
 use crate::ratio::{Ratio, Round};
 use crate::slot::{Rings, STATE_BITS, Slot, State, Tenant};
 use crate::time::{NEVER, Origin, Start};
@@ -119,8 +120,8 @@ impl WarmUp {
     fn take(&self, free: u128, warmth: u64, cost: u64) -> State {
         // A small cost may earn less than one step of warmth. Rounding by a scramble of the
         // instant has no bias, where rounding to the nearest step might never warm at all.
-        let scramble = whole_nanoseconds(free).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let gain = (self.warming.times_up_to(cost, 1 << 62) as u64 + scramble) >> 32;
+        let rounding = scramble(whole_nanoseconds(free)) >> 32;
+        let gain = (self.warming.times_up_to(cost, 1 << 62) as u64 + rounding) >> 32;
         let surcharge = self.surcharge(warmth) - self.surcharge(warmth + gain);
         pack(free + self.time.price(cost) + (surcharge << POINT), warmth + gain)
     }

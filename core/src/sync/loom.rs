@@ -31,9 +31,9 @@ impl Word {
         VALUES.with_borrow(|values| values[number as usize])
     }
 
-    /// Loads four words, each on its own, and compares their top bits to each of `tops`.
-    pub fn scan<const N: usize>(words: &[Self; 4], tops: [u32; N]) -> [u32; N] {
-        super::scan(words.each_ref().map(Self::load), tops)
+    /// The upper half.
+    pub fn high(&self) -> u64 {
+        (self.load() >> 64) as u64
     }
 
     /// Writes `new` if the word still holds `old`, and says whether it did.

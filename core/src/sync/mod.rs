@@ -23,10 +23,3 @@ impl Word {
         }
     }
 }
-
-/// What `Word::scan` means, given the values that it loaded.
-#[inline]
-fn scan<const N: usize>(values: [u128; 4], tops: [u32; N]) -> [u32; N] {
-    let is_match = |value: &u128, top| u32::from((value >> 96) as u32 == top);
-    tops.map(|top| values.iter().rev().fold(0, |mask, value| mask << 1 | is_match(value, top)))
-}

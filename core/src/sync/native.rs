@@ -3,16 +3,14 @@
 use portable_atomic::AtomicU128;
 pub use portable_atomic::{AtomicPtr, AtomicU64, fence};
 
-#[path = "portable.rs"]
-mod portable;
-
 core::cfg_select! {
     all(target_arch = "x86_64", target_feature = "sse2", target_pointer_width = "64") => {
         #[path = "x86.rs"]
         mod wide;
     }
     _ => {
-        use portable as wide;
+        #[path = "portable.rs"]
+        mod wide;
     }
 }
 
@@ -40,11 +38,10 @@ impl Word {
         wide::replace(&self.0, old, new)
     }
 
-    /// Loads four words, each on its own, and compares their top 32 bits to each of `tops`. A
-    /// result has a bit set for each word that matched.
+    /// The upper half.
     #[inline(always)]
-    pub fn scan<const N: usize>(words: &[Self; 4], tops: [u32; N]) -> [u32; N] {
-        wide::scan(words, tops)
+    pub fn high(&self) -> u64 {
+        wide::high(&self.0)
     }
 }
 

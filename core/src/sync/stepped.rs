@@ -50,13 +50,9 @@ impl Word {
         Self(native::Word::new())
     }
 
-    /// Loads four words, each on its own, and compares their top bits to each of `tops`.
-    pub fn scan<const N: usize>(words: &[Self; 4], tops: [u32; N]) -> [u32; N] {
-        super::scan(words.each_ref().map(Self::load), tops)
-    }
-
     stepped! {
         fn load() -> u128;
+        fn high() -> u64;
         fn replace(old: u128, new: u128) -> bool;
     }
 }

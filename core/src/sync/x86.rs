@@ -1,9 +1,9 @@
 //! The 128-bit atomics of x86-64, inline.
 //!
 //! Unless a program is compiled for a processor that is known to have them, portable-atomic
-//! reaches these same instructions through an indirect call. That alone would add half to the
-//! time of a decision. Here a processor that has them pays one predictable branch, and one that
-//! does not is left to portable-atomic.
+//! reaches these same instructions through an indirect call, which would add half to the time of
+//! a decision. So this assumes `cmpxchg16b`, as the Windows and macOS targets do: only the
+//! earliest x86-64 processors lacked it.
 
 #![allow(unsafe_code)]
 
@@ -13,38 +13,23 @@ use core::sync::atomic::{AtomicU8, Ordering};
 
 use portable_atomic::AtomicU128;
 
-use super::{Word, portable};
-
 const UNKNOWN: u8 = 0;
-const CAPABLE: u8 = 1;
-const INCAPABLE: u8 = 2;
+const PRESENT: u8 = 1;
+const ABSENT: u8 = 2;
 
-/// Relaxed: every caller would work out the same.
-static PROCESSOR: AtomicU8 = AtomicU8::new(UNKNOWN);
-
-#[inline(always)]
-fn is_capable() -> bool {
-    PROCESSOR.load(Ordering::Relaxed) == CAPABLE
-}
-
-/// Looks for `cmpxchg16b`, and for AVX, with which Intel and AMD both promise that an aligned
-/// 16-byte load is atomic. Then does `portable`.
-#[cold]
-#[inline(never)]
-fn detect<T>(portable: impl FnOnce() -> T) -> T {
-    const NEEDED: u32 = 1 << 13 | 1 << 28;
-    if PROCESSOR.load(Ordering::Relaxed) == UNKNOWN {
-        let is_capable = __cpuid(1).ecx & NEEDED == NEEDED && AtomicU128::is_lock_free();
-        PROCESSOR.store(if is_capable { CAPABLE } else { INCAPABLE }, Ordering::Relaxed);
-    }
-    portable()
-}
+/// Whether there is AVX, with which Intel and AMD both promise that an aligned 16-byte load is
+/// atomic. Relaxed: every caller would work out the same.
+static AVX: AtomicU8 = AtomicU8::new(UNKNOWN);
 
 /// An acquiring load.
 #[inline(always)]
 pub fn load(word: &AtomicU128) -> u128 {
-    if !is_capable() {
-        return detect(move || portable::load(word));
+    if AVX.load(Ordering::Relaxed) != PRESENT {
+        core::hint::cold_path();
+        if AVX.load(Ordering::Relaxed) == UNKNOWN {
+            AVX.store(if __cpuid(1).ecx & 1 << 28 == 0 { ABSENT } else { PRESENT }, Ordering::Relaxed);
+        }
+        return exchange(word, 0, 0).0;
     }
     let value: __m128i;
     // SAFETY: the word is live and aligned, the load is atomic on this processor, and every load
@@ -63,50 +48,46 @@ pub fn load(word: &AtomicU128) -> u128 {
 /// A sequentially consistent compare-and-swap.
 #[inline(always)]
 pub fn replace(word: &AtomicU128, old: u128, new: u128) -> bool {
-    if !is_capable() {
-        return detect(move || portable::replace(word, old, new));
-    }
-    let is_done: u8;
-    // SAFETY: the word is live and aligned, and this processor has the instruction. It needs rbx,
-    // which the compiler reserves, so that is borrowed and put back.
+    exchange(word, old, new).1
+}
+
+/// What the word held, and whether that was `old` and so has been replaced.
+#[inline(always)]
+fn exchange(word: &AtomicU128, old: u128, new: u128) -> (u128, bool) {
+    let (low, high, is_done): (u64, u64, u8);
+    // SAFETY: the word is live and aligned. The instruction needs rbx, which the compiler
+    // reserves, so that is borrowed and put back.
     unsafe {
         asm!(
-            "xchg rsi, rbx",
-            "lock cmpxchg16b [rdi]",
-            "mov rbx, rsi",
+            "xchg r8, rbx",
+            "lock cmpxchg16b [r9]",
+            "mov rbx, r8",
             "sete cl",
-            in("rdi") word.as_ptr(),
-            inout("rax") old as u64 => _,
-            inout("rdx") (old >> 64) as u64 => _,
-            inout("rsi") new as u64 => _,
+            in("r9") word.as_ptr(),
+            inout("rax") old as u64 => low,
+            inout("rdx") (old >> 64) as u64 => high,
+            inout("r8") new as u64 => _,
             in("rcx") (new >> 64) as u64,
             lateout("cl") is_done,
             options(nostack),
         );
     }
-    is_done != 0
+    (u128::from(high) << 64 | u128::from(low), is_done != 0)
 }
 
-/// Compares the top 32 bits of four words to each of `tops`.
+/// An acquiring load of the upper half.
 #[inline(always)]
-pub fn scan<const N: usize>(words: &[Word; 4], tops: [u32; N]) -> [u32; N] {
-    use core::arch::x86_64::{_mm_castsi128_ps, _mm_cmpeq_epi32, _mm_movemask_ps, _mm_set1_epi32};
-    let found: __m128i;
-    // SAFETY: the four words are live and aligned, and SSE2 is enabled. Only four aligned bytes of
-    // each load are kept, and no x86-64 processor splits an access finer than eight.
+pub fn high(word: &AtomicU128) -> u64 {
+    let high;
+    // SAFETY: this is the aligned upper half of a live word, and on every x86-64 processor such a
+    // load is atomic against a write of any width. Rust's own atomics may not mix widths.
     unsafe {
         asm!(
-            "movaps {found}, [{words}]",
-            "movaps {upper}, [{words} + 32]",
-            "shufps {found}, [{words} + 16], 0xff",
-            "shufps {upper}, [{words} + 48], 0xff",
-            "shufps {found}, {upper}, 0x88",
-            words = in(reg) words.as_ptr(),
-            found = out(xmm_reg) found,
-            upper = out(xmm_reg) _,
+            "mov {high}, [{word} + 8]",
+            word = in(reg) word.as_ptr(),
+            high = lateout(reg) high,
             options(nostack, preserves_flags),
         );
-        let matches = |top: u32| _mm_cmpeq_epi32(found, _mm_set1_epi32(top as i32));
-        tops.map(|top| _mm_movemask_ps(_mm_castsi128_ps(matches(top))) as u32)
     }
+    high
 }

@@ -12,12 +12,15 @@
 //! committing are the same compare-and-swap on the same word, so only one can happen.
 //!
 //! A caller that stops for ever leaves a claim behind. The key's next caller finishes it, and
-//! any other key may take the slot if it has no other choice.
+//! any other key may take the slot once the claim is old, or if it has no other choice.
 
 use super::group::{Tag, VACANT};
 use super::{Entry, Memory, TableSlot};
 use crate::slot::{MAX_STATE, Tenant};
 use crate::sync::{Ordering, fence};
+
+/// How many later claims show that a claim's maker has stopped.
+const PATIENCE: u64 = 1024;
 
 impl<'a, M: Memory> Entry<'a, M> {
     /// Claims the best slot that there is. `None` means that a race was lost, or that there is
@@ -53,7 +56,7 @@ impl<'a, M: Memory> Entry<'a, M> {
             // Pairs with this fence in a rival's call: of two claims, each made before its own
             // fence, at least one is seen after the other's, and so is the level that it is in.
             fence(Ordering::SeqCst);
-            let Some(mut rival) = self.search([tag, tag.claimed()], Some(claim.word)) else {
+            let Some(mut rival) = self.rival(&claim) else {
                 return Some(claim);
             };
             let is_owner = Tag::in_word(rival.seen) == tag;
@@ -61,7 +64,9 @@ impl<'a, M: Memory> Entry<'a, M> {
                 rival.word.replace(rival.seen, VACANT);
                 continue;
             }
-            if !claim.word.replace(claim.seen, VACANT) || is_owner {
+            // Carry on even if the rival withdrew it first: a new claim would meet the same end.
+            claim.word.replace(claim.seen, VACANT);
+            if is_owner {
                 return None;
             }
             // Callers that share a claim may inherit different floors, and would fill its ring
@@ -71,6 +76,27 @@ impl<'a, M: Memory> Entry<'a, M> {
         }
     }
 
+    /// Another slot that the key owns or has claimed.
+    #[inline(always)]
+    fn rival(&self, claim: &TableSlot<'a, M>) -> Option<TableSlot<'a, M>> {
+        let is_ours = |tag: Tag| tag.claimed() == Tag::of(self.key).claimed();
+        self.search(
+            #[inline(always)]
+            |level, first, group| {
+                for (index, (tag, word)) in group.tags().into_iter().zip(group.words()).enumerate()
+                {
+                    if is_ours(tag) && !core::ptr::eq(word, claim.word) {
+                        let seen = word.load();
+                        if is_ours(Tag::in_word(seen)) {
+                            return Some(self.slot(level, first + index, word, seen));
+                        }
+                    }
+                }
+                None
+            },
+        )
+    }
+
     /// A slot of this level that nobody is using.
     ///
     /// One that was never used comes first. That spares a drained key the cost of coming back,
@@ -78,7 +104,9 @@ impl<'a, M: Memory> Entry<'a, M> {
     #[inline(always)]
     fn free(&self, level: usize, tenant: &impl Tenant, now: u64) -> Option<TableSlot<'a, M>> {
         for (first, group) in self.groups(level) {
-            if let Some(index) = group.unused() {
+            if group.has_unused()
+                && let Some(index) = group.tags().iter().position(|&tag| tag == Tag::UNUSED)
+            {
                 return Some(self.slot(level, first + index, group.words().get(index)?, 0));
             }
         }
@@ -86,7 +114,11 @@ impl<'a, M: Memory> Entry<'a, M> {
             for (index, word) in group.words().iter().enumerate() {
                 let seen = word.load();
                 let is_idle = |now| tenant.is_idle(seen & MAX_STATE, now);
-                if seen == VACANT || Tag::in_word(seen).is_owner() && is_idle(now) {
+                if !Tag::in_word(seen).is_owner() {
+                    if seen == VACANT || self.is_abandoned(seen) {
+                        return Some(self.slot(level, first + index, word, seen));
+                    }
+                } else if is_idle(now) {
                     // The claim that follows releases this, whether it is written or only read.
                     let horizon = &self.memory.header().horizon;
                     if !is_idle(horizon.load(Ordering::Acquire)) {
@@ -99,22 +131,25 @@ impl<'a, M: Memory> Entry<'a, M> {
         None
     }
 
-    /// The least used slot, with its usage left to a floor. Failing that, a claimed one.
+    fn is_abandoned(&self, claim: u128) -> bool {
+        self.memory.header().tickets.load(Ordering::Relaxed).saturating_sub(claim as u64) > PATIENCE
+    }
+
+    /// The least used slot of the newest level, with its usage left to a floor. Failing that, a
+    /// claimed one.
     #[inline(never)]
     fn displace(&self, depth: usize, tenant: &impl Tenant) -> Option<TableSlot<'a, M>> {
-        let mut least = None;
-        for level in 0..depth {
-            for (first, group) in self.groups(level) {
-                for (index, word) in group.words().iter().enumerate() {
-                    let seen = word.load();
-                    let burden = match seen {
-                        _ if Tag::in_word(seen).is_owner() => tenant.burden(seen & MAX_STATE),
-                        VACANT => 0,
-                        _ => u128::MAX,
-                    };
-                    if least.as_ref().is_none_or(|&(least, _)| burden < least) {
-                        least = Some((burden, self.slot(level, first + index, word, seen)));
-                    }
+        let (level, mut least) = (depth.checked_sub(1)?, None);
+        for (first, group) in self.groups(level) {
+            for (index, word) in group.words().iter().enumerate() {
+                let slot = self.slot(level, first + index, word, word.load());
+                let burden = match slot.seen {
+                    seen if Tag::in_word(seen).is_owner() => tenant.burden(slot.state, &slot.rings),
+                    VACANT => 0,
+                    _ => u128::MAX,
+                };
+                if least.as_ref().is_none_or(|&(least, _)| burden < least) {
+                    least = Some((burden, slot));
                 }
             }
         }

@@ -1,8 +1,6 @@
 //! A cache line of slots, the tags that name their owners, and which lines a key may use.
 
-use core::num::NonZeroU32;
-
-use crate::Key;
+use crate::key::{Key, scramble};
 use crate::slot::{STATE_BITS, State};
 use crate::sync::Word;
 
@@ -12,23 +10,23 @@ pub const SLOTS: usize = 4;
 const FINGERPRINT_BITS: u32 = u128::BITS - STATE_BITS - 1;
 const CLAIMED: u64 = 1 << FINGERPRINT_BITS;
 
-/// How many bits of a tag a scan does not see.
-const BELOW_TOP: u32 = FINGERPRINT_BITS + 1 - u32::BITS;
-
 /// A slot that was used once and is free again. One that was never used is all zeros, and
 /// nothing ever puts a slot back to that.
 pub(super) const VACANT: u128 = Tag(CLAIMED).word(0);
 
-/// What stands above the state in a slot: a fingerprint, and a flag for a slot that is only
-/// claimed. Its top 32 bits are zero only in a slot that was never used.
+/// What stands above the state in a slot: a fingerprint, which is never zero, and a flag for a
+/// slot that is only claimed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tag(u64);
 
 impl Tag {
+    /// The tag of a slot that was never used.
+    pub const UNUSED: Self = Self(0);
+
     /// The tag of a slot that `key` owns.
     #[inline]
     pub fn of(key: Key) -> Self {
-        Self((key.0 & (CLAIMED - 1)).max(1 << BELOW_TOP))
+        Self((key.0 & (CLAIMED - 1)).max(1))
     }
 
     #[inline]
@@ -53,9 +51,9 @@ impl Tag {
         (self.0 as u128) << STATE_BITS | state
     }
 
-    #[inline]
-    fn top(self) -> u32 {
-        (self.0 >> BELOW_TOP) as u32
+    #[inline(always)]
+    fn in_slot(word: &Word) -> Self {
+        Self(word.high() >> (STATE_BITS - u64::BITS))
     }
 
     /// One of `count` things, by an owner's fingerprint.
@@ -81,33 +79,28 @@ impl Group {
         &self.0
     }
 
-    /// The slots that seem to have one of two tags, and those that were never used. A match
-    /// must be confirmed by loading the whole word.
+    /// The tag of each slot, each as it was at some moment during the call.
     #[inline(always)]
-    pub(super) fn scan(&self, tags: [Tag; 2]) -> (Matches, Matches) {
-        let [first, second, unused] = Word::scan(&self.0, [tags[0].top(), tags[1].top(), 0]);
-        (Matches(first | second), Matches(unused))
+    pub(super) fn tags(&self) -> [Tag; SLOTS] {
+        let [a, b, c, d] = &self.0;
+        [Tag::in_slot(a), Tag::in_slot(b), Tag::in_slot(c), Tag::in_slot(d)]
     }
 
-    /// The first slot that was never used.
-    #[inline]
-    pub(super) fn unused(&self) -> Option<usize> {
-        let [unused] = Word::scan(&self.0, [0]);
-        Matches(unused).next()
-    }
-}
-
-/// Some of the slots of a group.
-pub(super) struct Matches(u32);
-
-impl Iterator for Matches {
-    type Item = usize;
-
+    /// A slot that has this tag. Which one cannot be predicted, so no branch depends on that.
     #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        let index = NonZeroU32::new(self.0)?.trailing_zeros();
-        self.0 &= self.0 - 1;
-        Some(index as usize % SLOTS)
+    pub(super) fn find(&self, wanted: Tag) -> Option<(usize, &Word)> {
+        let mut found = SLOTS;
+        for (index, tag) in self.tags().into_iter().enumerate() {
+            found = core::hint::select_unpredictable(tag == wanted, index, found);
+        }
+        Some((found, self.0.get(found)?))
+    }
+
+    /// Whether a slot was never used. No key has then gone past this group in its level.
+    #[inline(always)]
+    pub(super) fn has_unused(&self) -> bool {
+        let [.., last] = &self.0;
+        Tag::in_slot(last) == Tag::UNUSED
     }
 }
 
@@ -136,7 +129,7 @@ pub(super) fn probe(
             }
             // Too few groups to leave to chance are taken in turn.
             let index = if groups.len() <= LAST_PROBES { done } else { scale(hash, groups.len()) };
-            (hash, done) = (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15), done + 1);
+            (hash, done) = (scramble(hash), done + 1);
             Some((index * SLOTS, groups.get(index)?))
         },
     )

@@ -121,24 +121,19 @@ impl<'a, M: Memory> Entry<'a, M> {
         Slot::new(word, seen, SlotRings { memory: self.memory, level, slot, may_make: true })
     }
 
-    /// The first of the key's slots, but for `except`, that has one of two tags.
+    /// The first slot that `look` finds in a group where the key may be. It is given the level,
+    /// and the number of the group's first slot.
     #[inline(always)]
-    fn search(self, tags: [Tag; 2], except: Option<&Word>) -> Option<TableSlot<'a, M>> {
+    fn search(
+        self,
+        look: impl Fn(usize, usize, &'a Group) -> Option<TableSlot<'a, M>>,
+    ) -> Option<TableSlot<'a, M>> {
         for level in (0..self.memory.depth()).rev() {
             for (first, group) in self.groups(level) {
-                let (matches, mut unused) = group.scan(tags);
-                for index in matches {
-                    let word = group.words().get(index)?;
-                    if except.is_some_and(|except| core::ptr::eq(word, except)) {
-                        continue;
-                    }
-                    let seen = word.load();
-                    if Tag::in_word(seen) == tags[0] || Tag::in_word(seen) == tags[1] {
-                        return Some(self.slot(level, first + index, word, seen));
-                    }
+                if let Some(slot) = look(level, first, group) {
+                    return Some(slot);
                 }
-                // No key goes past a slot that was never used.
-                if unused.next().is_some() {
+                if group.has_unused() {
                     break;
                 }
             }
@@ -176,7 +171,15 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
 
     #[inline(always)]
     fn find(&self) -> Option<Slot<'_, Self::Rings>> {
-        self.search([Tag::of(self.key); 2], None)
+        let tag = Tag::of(self.key);
+        self.search(
+            #[inline(always)]
+            |level, first, group| {
+                let (index, word) = group.find(tag)?;
+                let seen = word.load();
+                (Tag::in_word(seen) == tag).then(|| self.slot(level, first + index, word, seen))
+            },
+        )
     }
 
     #[inline]
@@ -191,6 +194,10 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
         slot.state = arrival.state;
         slot.owner = Tag::of(self.key).word(0);
         Some((slot, arrival))
+    }
+
+    fn withdraw(&self, claim: &Slot<'_, Self::Rings>) {
+        claim.word.replace(claim.seen, VACANT);
     }
 }
 

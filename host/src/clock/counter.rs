@@ -56,6 +56,7 @@ static LINE: Line = Line {
 /// The time, unless the line has ended or is being drawn.
 #[inline(always)]
 pub fn glance() -> Option<u64> {
+    let tick = tick();
     // Acquire and the fence pair with the release store and the fence in `draw`.
     let end = LINE.end.load(Ordering::Acquire);
     let [time, length, slope] =
@@ -64,7 +65,7 @@ pub fn glance() -> Option<u64> {
     if LINE.end.load(Ordering::Relaxed) != end {
         return None;
     }
-    let left = end.wrapping_sub(tick());
+    let left = end.wrapping_sub(tick);
     (left < length).then(|| time - ((left * slope) >> 32))
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 pub use manual::ManualClock;
 use rillgate_core::{Clock, NEVER, Start};
+pub(crate) use system::glance;
 
 #[derive(Debug)]
 pub(crate) enum Source {
@@ -22,22 +23,13 @@ impl Source {
         Start { now, wall: if let Self::System = self { system::since_epoch() } else { now } }
     }
 
-    /// The time, if it can be had without calling anything.
-    #[inline(always)]
-    pub fn glance(&self) -> Option<u64> {
-        match self {
-            Self::System => system::glance(),
-            Self::Manual(clock) => {
-                std::hint::cold_path();
-                Some(clock.nanoseconds())
-            }
-        }
-    }
-
     /// Reads the time once, for all the limits of one call.
     #[inline]
     pub fn read(&self) -> Moment<'_> {
-        self.at(self.glance().unwrap_or_else(system::renew))
+        self.at(match self {
+            Self::System => glance().unwrap_or_else(system::renew),
+            Self::Manual(clock) => clock.nanoseconds(),
+        })
     }
 
     #[inline]

@@ -188,7 +188,7 @@ impl Sliding {
             }
             ring = ring.move_to(wider, tier, slot)?;
         }
-        ring.put(ring.head.len, Checkpoint { tick: head.tick, total: head.total }, slot)?;
+        ring.put(ring.head.len, Checkpoint { tick: head.tick, total: ring.head.total }, slot)?;
         Some(Head { len: ring.head.len + 1, ..ring.head })
     }
 
@@ -207,11 +207,11 @@ impl Tenant for Sliding {
         state == 0 || self.expiry(self.layout.unpack(state).tick) <= self.tick(now)
     }
 
-    /// The total stands in for what is used, which would take a look at the ring.
     #[inline]
-    fn burden(&self, state: State) -> u128 {
+    fn burden(&self, state: State, rings: &impl Rings) -> u128 {
         let head = self.layout.unpack(state);
-        u128::from(head.total) << 64 | u128::from(head.tick)
+        let used = self.since(&head, Ring::of(head, rings).get(0).total);
+        u128::from(used) << 64 | u128::from(head.tick)
     }
 
     fn estate(&self, state: State, rings: &impl Rings) -> u128 {
@@ -245,8 +245,9 @@ impl Tenant for Sliding {
         let told_apart = slot.filter(|_| all > recent).and_then(|slot| {
             let cells = Some(slot.rings.make(0)).filter(|cells| cells.len() > 2)?;
             let ring = Ring::of(head, &slot.rings).move_to(cells, 0, slot)?;
-            ring.put(1, Checkpoint { tick: self.boundary(tick)?, total: all - recent }, slot)?;
-            Some(Head { len: 2, ..head })
+            let total = ring.head.total.wrapping_sub(recent);
+            ring.put(1, Checkpoint { tick: self.boundary(tick)?, total }, slot)?;
+            Some(Head { len: 2, ..ring.head })
         });
         self.layout.pack(told_apart.unwrap_or(head))
     }

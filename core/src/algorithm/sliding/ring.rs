@@ -14,6 +14,7 @@
 //! from a value read while the head stood still, and every write changes the `turn`.
 
 use super::layout::Head;
+use crate::key::scramble;
 use crate::slot::{Rings, Slot};
 use crate::sync::{AtomicU64, Ordering};
 
@@ -96,8 +97,12 @@ impl<'a> Ring<'a> {
         }
     }
 
-    /// The same checkpoints in other `cells`, which must have room. A head with no checkpoints
-    /// gets its base of zero written out. `None` means that the slot changed.
+    /// The same checkpoints in other `cells`, which must have room. `None` means that the slot
+    /// changed.
+    ///
+    /// A head with no checkpoints gets its base written out, and both move by a scramble of the
+    /// head. Otherwise every life of a slot would start on the same totals, and a caller that
+    /// slept through one could take the next for it.
     pub fn move_to<R>(
         &self,
         cells: &'a [AtomicU64],
@@ -105,8 +110,21 @@ impl<'a> Ring<'a> {
         slot: &Slot<'_, R>,
     ) -> Option<Self> {
         let len = self.head.len.max(1);
-        let moved = Self { cells, head: Head { tier, len, start: 0, ..self.head } };
-        (0..len).try_for_each(|index| moved.put(index, self.get(index), slot))?;
+        let Head { tick, total, .. } = self.head;
+        let offset = if self.head.len == 0 {
+            scramble(scramble(tick) ^ total) >> (u64::BITS - TOTAL_BITS)
+        } else {
+            0
+        };
+        let moved = Self { cells, head: Head { tick, total: total + offset, tier, len, start: 0 } };
+        for index in 0..len {
+            let checkpoint = self.get(index);
+            moved.put(
+                index,
+                Checkpoint { total: checkpoint.total + offset, ..checkpoint },
+                slot,
+            )?;
+        }
         Some(moved)
     }
 }
