@@ -1,2 +1,29 @@
-//! loom models.
+//! loom models of the code that ships.
+//!
+//! ```sh
+//! RUSTFLAGS="--cfg rillgate_loom" CARGO_TARGET_DIR=target/loom \
+//!     cargo test --release -p rillgate-tests --test loom
+//! ```
+//!
+//! Each model is one race, and states how many preemptions it is explored to. Set
+//! `LOOM_MAX_PREEMPTIONS` to use another bound for all of them.
+//!
+//! Models use a [`host::Rig`] where the public interface can set the race up, and a
+//! [`bench::Bench`] where callers must hold different times or keys must have chosen hashes.
 #![cfg(rillgate_loom)]
+
+mod bench;
+mod explore;
+mod host;
+mod limits;
+
+mod decisions;
+mod displacement;
+mod growth;
+mod insertion;
+mod pauses;
+mod refunds;
+mod reuse;
+mod rotation;
+mod set_rate;
+mod stacks;

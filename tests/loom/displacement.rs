@@ -1,0 +1,90 @@
+//! A live key losing its slot in a full table, against its own calls.
+//!
+//! The key has a floor to itself, so it comes back with exactly what it had used.
+
+use rillgate::Algorithm::{self, *};
+
+use crate::bench::{Bench, KEY, NEWCOMER, OTHERS};
+use crate::explore::{admitted, explore, explore_each, race, race_each};
+use crate::limits::LAYOUTS;
+
+/// A table full of live keys, of which the key is least used. It has 1 of 4 used, and they have 3.
+fn full(algorithm: Algorithm) -> Bench {
+    let bench = Bench::new(algorithm, 4);
+    bench.grant(KEY, 1, 0);
+    bench.seat(&OTHERS[1..], 3, 0);
+    bench
+}
+
+#[test]
+fn a_key_that_is_being_displaced_keeps_its_own_call() {
+    explore_each(2, LAYOUTS, |algorithm| {
+        let bench = full(algorithm);
+        race(&bench, |it| it.grant(KEY, 1, 0), |it| it.take(NEWCOMER, 1, 0));
+        assert_eq!(bench.used(KEY, 0), 2);
+    });
+}
+
+#[test]
+fn a_throttled_key_is_refused_at_every_step_of_its_displacement() {
+    explore_each(3, Algorithm::ALL, |algorithm| {
+        let bench = Bench::new(algorithm, 1);
+        bench.grant(KEY, 1, 0);
+        bench.seat(&OTHERS[1..], 1, 0);
+        race(&bench, |it| assert!(!it.take(KEY, 1, 0)), |it| it.grant(NEWCOMER, 1, 0));
+        assert!(!bench.take(KEY, 1, 0));
+    });
+}
+
+#[test]
+fn two_callers_bring_a_displaced_key_back_once() {
+    explore_each(2, LAYOUTS, |algorithm| {
+        let bench = full(algorithm);
+        bench.grant(NEWCOMER, 1, 0);
+        let calls = race_each(&bench, [KEY; 2], |it, key| it.take(key, 2, 0));
+        assert_eq!(admitted(calls), 1);
+        assert_eq!(bench.used(KEY, 0), 3);
+    });
+}
+
+#[test]
+fn two_displacements_into_one_floor_forget_neither_key() {
+    explore(2, || {
+        let bench = Bench::new(TokenBucket, 8);
+        for (key, cost) in OTHERS.into_iter().zip([1, 2, 7, 7]) {
+            bench.grant(key, cost, 0);
+        }
+        race_each(&bench, [KEY, NEWCOMER], |it, key| it.grant(key, 4, 0));
+        assert!(bench.used(OTHERS[0], 0) >= 1);
+        assert!(bench.used(OTHERS[1], 0) >= 2);
+        assert_eq!(bench.used(KEY, 0), 4);
+    });
+}
+
+#[test]
+fn a_refund_against_a_displacement_frees_only_its_own_call() {
+    explore_each(2, LAYOUTS, |algorithm| {
+        let bench = Bench::new(algorithm, 8);
+        let [_, grant] = [1, 2].map(|cost| bench.grant(KEY, cost, 0));
+        bench.seat(&OTHERS[1..], 8, 0);
+        race(&bench, move |it| it.refund(KEY, grant, 0), |it| it.grant(NEWCOMER, 4, 0));
+        // A floor is never lowered, so the refund may be lost.
+        assert!(matches!(bench.used(KEY, 0), 1 | 3));
+        assert_eq!(bench.used(NEWCOMER, 0), 4);
+    });
+}
+
+/// The 1 and the 2 lie in different periods, so coming back writes a checkpoint between them.
+#[test]
+fn two_callers_that_inherit_a_ring_free_nothing_early() {
+    explore_each(2, [SlidingWindow, SlidingCounter], |algorithm| {
+        let bench = Bench::new(algorithm, 15);
+        bench.grant(KEY, 1, 1000);
+        bench.grant(KEY, 2, 1250);
+        bench.seat(&OTHERS, 15, 1250);
+        race_each(&bench, [4, 8], |it, cost| it.grant(KEY, cost, 1500));
+        // One caller may displace the key again after the other, which frees older calls late.
+        let calls = [(1, 2000, 2500), (2, 2250, 2500), (4, 2500, 2500), (8, 2500, 2500)];
+        bench.assert_counts(KEY, 1500, &calls);
+    });
+}
