@@ -10,13 +10,15 @@ use rillgate_core::live::Live;
 use rillgate_core::slot::{Alone, Rings, TIERS};
 use rillgate_core::sync::{AtomicU64, Ordering, Word};
 use rillgate_core::table::{Entry, Group, Header, Memory, SLOTS};
-use rillgate_core::{Algorithm, Grant, Key, Options, Outcome, Policy, Rate, Start};
+use rillgate_core::{Algorithm, Grant, Key, Options, Outcome, Policy, Rate, Start, Status};
 
 use crate::limits;
 
-/// The key that a model is about. It has a floor to itself, so no other key's usage can stand in
-/// for its own.
+/// The key that a model is about. Only its sibling shares its floor, so no other key's usage can
+/// stand in for its own.
 pub const KEY: Option<Key> = Some(Key(1 << 34));
+
+pub const SIBLING: Option<Key> = Some(Key((1 << 34) + 1));
 
 /// A key that arrives meanwhile.
 pub const NEWCOMER: Option<Key> = Some(Key(9));
@@ -99,9 +101,13 @@ impl Bench {
         self.0.live.set(&policy, &(at * MILLISECOND));
     }
 
+    pub fn status(&self, key: Option<Key>, at: u64) -> Status {
+        self.run(key, Verb::Peek, 1, at).status
+    }
+
     /// How much of its limit a key has used.
     pub fn used(&self, key: Option<Key>, at: u64) -> u64 {
-        let status = self.run(key, Verb::Peek, 1, at).status;
+        let status = self.status(key, at);
         status.limit - status.remaining
     }
 

@@ -1,10 +1,10 @@
 //! A live key losing its slot in a full table, against its own calls.
 //!
-//! The key has a floor to itself, so it comes back with exactly what it had used.
+//! Without its sibling the key has a floor to itself, and comes back with just what it had used.
 
 use rillgate::Algorithm::{self, *};
 
-use crate::bench::{Bench, KEY, NEWCOMER, OTHERS};
+use crate::bench::{Bench, KEY, NEWCOMER, OTHERS, SIBLING};
 use crate::explore::{admitted, explore, explore_each, race, race_each};
 use crate::limits::LAYOUTS;
 
@@ -36,6 +36,15 @@ fn a_throttled_key_is_refused_at_every_step_of_its_displacement() {
     });
 }
 
+/// Unlike a call that goes on to claim a slot, a peek passes no fence.
+#[test]
+fn a_peek_that_finds_its_slot_gone_sees_the_floor() {
+    explore_each(3, LAYOUTS, |algorithm| {
+        let (used, _) = race(&full(algorithm), |it| it.used(KEY, 0), |it| it.grant(NEWCOMER, 1, 0));
+        assert_eq!(used, 1);
+    });
+}
+
 #[test]
 fn two_callers_bring_a_displaced_key_back_once() {
     explore_each(2, LAYOUTS, |algorithm| {
@@ -47,6 +56,7 @@ fn two_callers_bring_a_displaced_key_back_once() {
     });
 }
 
+/// The first key stops being the least used, so the two newcomers may choose different victims.
 #[test]
 fn two_displacements_into_one_floor_forget_neither_key() {
     explore(2, || {
@@ -54,10 +64,14 @@ fn two_displacements_into_one_floor_forget_neither_key() {
         for (key, cost) in OTHERS.into_iter().zip([1, 2, 7, 7]) {
             bench.grant(key, cost, 0);
         }
-        race_each(&bench, [KEY, NEWCOMER], |it, key| it.grant(key, 4, 0));
-        assert!(bench.used(OTHERS[0], 0) >= 1);
-        assert!(bench.used(OTHERS[1], 0) >= 2);
-        assert_eq!(bench.used(KEY, 0), 4);
+        race(
+            &bench,
+            |it| it.grant(KEY, 6, 0),
+            |it| [it.grant(OTHERS[0], 3, 0), it.grant(SIBLING, 1, 0)],
+        );
+        for (key, used) in [(OTHERS[0], 4), (OTHERS[1], 2), (KEY, 6), (SIBLING, 1)] {
+            assert!(bench.used(key, 0) >= used, "{key:?} was forgotten");
+        }
     });
 }
 
@@ -86,5 +100,38 @@ fn two_callers_that_inherit_a_ring_free_nothing_early() {
         // One caller may displace the key again after the other, which frees older calls late.
         let calls = [(1, 2000, 2500), (2, 2250, 2500), (4, 2500, 2500), (8, 2500, 2500)];
         bench.assert_counts(KEY, 1500, &calls);
+    });
+}
+
+/// The second caller displaces the sibling, and so inherits more than the first on the same claim.
+#[test]
+fn callers_that_inherit_different_floors_do_not_share_a_ring() {
+    explore(2, || {
+        let bench = Bench::new(SlidingCounter, 64);
+        for (key, older) in [(KEY, 1), (SIBLING, 12)] {
+            bench.grant(key, older, 1000);
+            bench.grant(key, 2, 1250);
+        }
+        bench.seat(&OTHERS[2..], 64, 1250);
+        bench.grant(NEWCOMER, 10, 1250);
+        race_each(&bench, [KEY; 2], |it, key| it.grant(key, 16, 1250));
+        assert!(bench.used(KEY, 2249) >= 2 + 16 + 16);
+    });
+}
+
+/// The newcomer's calls fall within a period of the grant, so only the owner tells them apart.
+#[test]
+fn a_stalled_refund_does_not_reach_the_ring_of_the_key_that_displaced_it() {
+    explore(2, || {
+        let bench = Bench::new(SlidingWindow, 15);
+        bench.grant(KEY, 1, 0);
+        let grant = bench.grant(KEY, 2, 250);
+        bench.seat(&OTHERS[1..], 15, 250);
+        race(
+            &bench,
+            move |it| it.refund(KEY, grant, 250),
+            |it| [it.grant(NEWCOMER, 4, 250), it.grant(NEWCOMER, 8, 500)],
+        );
+        bench.assert_counts(NEWCOMER, 500, &[(4, 1250, 1250), (8, 1500, 1500)]);
     });
 }

@@ -3,9 +3,7 @@
 use rillgate::Algorithm::{SlidingLog, SlidingWindow, TokenBucket};
 
 use crate::explore::{admitted, explore, race, race_each};
-use crate::host::{Rig, SECOND, builder};
-
-const RESIDENTS: [&str; 4] = ["a", "b", "c", "d"];
+use crate::host::{RESIDENTS, Rig, SECOND, builder};
 
 /// A table whose first level is full of keys that have used one of their two.
 fn about_to_grow() -> Rig {

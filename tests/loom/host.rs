@@ -16,6 +16,9 @@ pub const REST: Duration = Duration::from_secs(10);
 /// No key, and a key.
 pub const KEYS: [Option<&str>; 2] = [None, Some("key")];
 
+/// Keys that fill a level.
+pub const RESIDENTS: [&str; 4] = ["a", "b", "c", "d"];
+
 #[derive(Clone)]
 pub struct Rig {
     limiter: Limiter,

@@ -62,9 +62,13 @@ fn two_first_calls_that_choose_different_levels_end_in_one() {
 
 #[test]
 fn two_first_calls_and_another_key_share_two_slots() {
-    explore(1, || {
+    explore(2, || {
         let bench = Bench::new(TokenBucket, 1);
-        let [a, b, other] = race_each(&bench, [KEY, KEY, NEWCOMER], |it, key| it.take(key, 1, 0));
+        let (a, [other, b]) = race(
+            &bench,
+            |it| it.take(KEY, 1, 0),
+            |it| [NEWCOMER, KEY].map(|key| it.take(key, 1, 0)),
+        );
         assert_eq!(admitted([a, b]), 1);
         assert!(other);
         assert_eq!(bench.live_slots(0), 2);

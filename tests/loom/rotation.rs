@@ -53,13 +53,19 @@ fn a_stalled_rotation_does_not_overwrite_a_newer_checkpoint() {
     explore_each(2, pairs(SLIDING, KEYS), |(algorithm, key)| {
         let bench = Bench::new(algorithm, 15);
         bench.grant(key, 1, 0);
-        race(
+        let (_, seen) = race(
             &bench,
             move |it| it.grant(key, 8, 250),
-            move |it| [it.grant(key, 2, 0), it.grant(key, 4, 250)],
+            move |it| {
+                it.grant(key, 2, 0);
+                let seen = it.used(key, 0);
+                it.grant(key, 4, 250);
+                seen
+            },
         );
-        // The 2 is a laggard if the 8 went first, and otherwise is freed with the 1.
-        let calls = [(1, 1000, 1000), (2, 1000, 1250), (4, 1250, 1250), (8, 1250, 1250)];
+        // Unless the 8 went first and made it a laggard, the 2 is freed with the 1.
+        let latest = if seen & 8 == 0 { 1000 } else { 1250 };
+        let calls = [(1, 1000, 1000), (2, 1000, latest), (4, 1250, 1250), (8, 1250, 1250)];
         bench.assert_counts(key, 250, &calls);
     });
 }

@@ -2,9 +2,9 @@
 
 use rillgate::Algorithm::{self, *};
 
-use crate::bench::{Bench, KEY, NEWCOMER, OTHERS};
+use crate::bench::Bench;
 use crate::explore::{admitted, explore, explore_each, pairs, race};
-use crate::host::{KEYS, Rig, SECOND, builder, drain};
+use crate::host::{KEYS, RESIDENTS, Rig, SECOND, builder, drain};
 use crate::limits::LAYOUTS;
 
 #[test]
@@ -46,22 +46,37 @@ fn setting_the_same_rate_frees_nothing() {
     });
 }
 
-/// The second change writes over the copy that a stalled reader is in the middle of.
 #[test]
-fn a_reader_never_sees_parts_of_two_rates() {
-    explore(1, || {
+fn a_reader_that_meets_a_change_under_way_sees_one_whole_rate() {
+    explore(2, || {
         let rig = Rig::rested(TokenBucket, "2/s", None);
         assert!(rig.cost(2).try_acquire());
-        let (_, seen) = race(
+        let ((), seen) = race(
             &rig,
-            |rig| ["4/s", "8/s"].map(|rate| rig.set_rate(rate).unwrap()),
+            |rig| rig.set_rate("4/s").unwrap(),
             |rig| {
                 let decision = rig.peek();
                 (decision.limit(), decision.remaining(), decision.reset_after().unwrap())
             },
         );
-        let whole = [(2, 0, SECOND), (4, 2, SECOND / 2), (8, 6, SECOND / 4)];
-        assert!(whole.contains(&seen), "{seen:?}");
+        assert!([(2, 0, SECOND), (4, 2, SECOND / 2)].contains(&seen), "{seen:?}");
+    });
+}
+
+/// The second change writes over the first copy. This takes no preemption: the reader has not
+/// synchronised with the writer, so it may see the first version and any mix of that copy's words.
+#[test]
+fn a_slow_reader_never_sees_parts_of_two_rates() {
+    explore(0, || {
+        let bench = Bench::new(TokenBucket, 2);
+        bench.grant(None, 2, 5000);
+        let (_, status) = race(
+            &bench,
+            |it| [4, 8].map(|count| it.set_rate(count, 5000)),
+            |it| it.status(None, 5000),
+        );
+        let seen = (status.limit, status.remaining, status.reset_after / 1_000_000);
+        assert!([(2, 0, 1000), (4, 2, 500), (8, 6, 250)].contains(&seen), "{seen:?}");
     });
 }
 
@@ -84,21 +99,26 @@ fn the_level_does_not_jump_when_the_clock_advances_during_a_change() {
     });
 }
 
-/// The newcomer moves the table's time on to 3000 ms, which the stalled caller then decides at.
-/// On the old rate that instant is 14 tokens further on than it really is.
+/// By reusing a slot, the other key moves the table's time on to 3 s, and the stalled caller then
+/// decides at that time. On the old rate it is 14 tokens further on than it really is.
 #[test]
 fn a_first_call_does_not_apply_the_old_rate_to_a_later_time() {
     explore(1, || {
-        let bench = Bench::new(TokenBucket, 8);
-        bench.seat(&OTHERS, 1, 0);
+        let rig = Rig::new(TokenBucket, "8/s");
+        assert!(RESIDENTS.into_iter().all(|key| rig.key(key).try_acquire()));
+        rig.clock.advance(SECOND);
+        // The first slot drains only for the later caller, so the two want different ones.
+        assert!(rig.key(RESIDENTS[0]).try_acquire());
         race(
-            &bench,
-            |it| it.grant(KEY, 1, 1000),
-            |it| {
-                it.set_rate(1, 1000);
-                it.grant(NEWCOMER, 1, 3000)
+            &rig,
+            |rig| assert!(rig.key("x").try_acquire()),
+            |rig| {
+                rig.set_rate("1/s").unwrap();
+                rig.clock.advance(2 * SECOND);
+                assert!(rig.key("y").try_acquire());
             },
         );
-        assert_eq!(bench.used(KEY, 4000), 0);
+        rig.clock.advance(SECOND);
+        assert!(rig.key("x").try_acquire());
     });
 }
