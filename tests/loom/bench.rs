@@ -18,13 +18,15 @@ use crate::limits;
 /// stand in for its own.
 pub const KEY: Option<Key> = Some(Key(1 << 34));
 
+/// A key whose fingerprint differs from that one only in its lowest bit.
 pub const SIBLING: Option<Key> = Some(Key((1 << 34) + 1));
 
 /// A key that arrives meanwhile.
-pub const NEWCOMER: Option<Key> = Some(Key(9));
+pub const NEWCOMER: Option<Key> = Some(Key(0x900));
 
 /// Keys that fill a level. They share the other floor with the newcomer.
-pub const OTHERS: [Option<Key>; SLOTS] = [Some(Key(1)), Some(Key(2)), Some(Key(3)), Some(Key(4))];
+pub const OTHERS: [Option<Key>; SLOTS] =
+    [Some(Key(0x100)), Some(Key(0x200)), Some(Key(0x300)), Some(Key(0x400))];
 
 /// No key, and a key.
 pub const KEYS: [Option<Key>; 2] = [None, KEY];

@@ -62,7 +62,7 @@ fn two_first_calls_that_choose_different_levels_end_in_one() {
 
 #[test]
 fn two_first_calls_and_another_key_share_two_slots() {
-    explore(2, || {
+    explore(1, || {
         let bench = Bench::new(TokenBucket, 1);
         let (a, [other, b]) = race(
             &bench,

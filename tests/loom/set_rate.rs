@@ -80,6 +80,24 @@ fn a_slow_reader_never_sees_parts_of_two_rates() {
     });
 }
 
+/// A caller works on what it has read before it checks the version, and a mix of two far apart
+/// rates is no valid rate at all.
+#[test]
+fn a_decision_survives_reading_parts_of_two_extreme_rates() {
+    const FASTEST: u64 = 10_000_000_000;
+    let algorithms = [TokenBucket, LeakyBucket, SmoothBursty, SmoothWarmingUp];
+    let changes = [(1, FASTEST), (FASTEST, 1), (FASTEST, 0), (0, FASTEST)];
+    explore_each(0, pairs(algorithms, changes), |(algorithm, (first, last))| {
+        let bench = Bench::new(algorithm, first);
+        let (_, taken) = race(
+            &bench,
+            move |it| [5, last].map(|count| it.set_rate(count, 5000)),
+            |it| it.take(None, 1, 5000),
+        );
+        assert!(taken || first == 0 || last == 0);
+    });
+}
+
 /// Whenever the change falls, the bucket is full after a second, and empty after the call.
 #[test]
 fn the_level_does_not_jump_when_the_clock_advances_during_a_change() {
