@@ -10,6 +10,10 @@
 //!
 //! Models use a [`host::Rig`] where the public interface can set the race up, and a
 //! [`bench::Bench`] where callers must hold different times or keys must have chosen hashes.
+//!
+//! loom remembers only the last access to each atomic, so it does not stop a thread between two
+//! loads for a rival that loads the same word before writing it. Its stale reads reach most of
+//! those outcomes, but a new model should be seen to fail without the check that it is about.
 #![cfg(rillgate_loom)]
 
 mod bench;
