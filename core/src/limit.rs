@@ -149,11 +149,11 @@ struct Call {
     degraded: bool,
 }
 
-/// Why a first attempt decided nothing.
+/// Why an attempt decided nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Miss {
-    /// The key had no slot, and this was the time.
-    Absent(u64),
+    /// The key's slot, if it has one, is not where it most likely is.
+    Elsewhere,
     /// The slot or the parameters changed meanwhile.
     Lost,
     /// The caller gave no time.
@@ -164,32 +164,12 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
     /// Decides a call. The outcome's status and waits are worked out only if `REPORT` is set.
     #[inline(always)]
     pub fn run<const REPORT: bool>(self, clock: &impl Clock, verb: Verb, cost: u64) -> Outcome {
-        match self.first::<REPORT>(|| Some(clock.now()), verb, cost) {
+        match self.try_quickly::<REPORT>(|| Some(clock.now()), verb, cost) {
             Ok(outcome) => outcome,
             Err(miss) => self.persist::<REPORT>(clock, verb, cost, miss),
         }
     }
 
-    /// The first half of [`run`](Self::run), and usually all of it: one attempt, on a key that
-    /// has a slot.
-    ///
-    /// The time is read after the slot, so that a caller which was held up does not mistake later
-    /// calls for a debt, and before the parameters, which a change of rate relies on.
-    #[inline(always)]
-    pub fn first<const REPORT: bool>(
-        self,
-        time: impl FnOnce() -> Option<u64>,
-        verb: Verb,
-        cost: u64,
-    ) -> Result<Outcome, Miss> {
-        let found = self.place.find();
-        let now = time().ok_or(Miss::Untimed)?;
-        let slot = found.ok_or(Miss::Absent(now))?;
-        let glanced = self.source.glance().ok_or(Miss::Lost)?;
-        self.attempt::<REPORT>(&glanced, &slot, Call::new(verb, cost, now)).ok_or(Miss::Lost)
-    }
-
-    /// The second half of [`run`](Self::run).
     #[inline(never)]
     fn persist<const REPORT: bool>(
         self,
@@ -199,34 +179,53 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
         mut miss: Miss,
     ) -> Outcome {
         loop {
-            match self.again::<REPORT>(clock, verb, cost, miss) {
-                Some(outcome) => return outcome,
-                None => miss = Miss::Lost,
+            let has_lost = miss == Miss::Lost;
+            if has_lost {
+                back_off();
+            }
+            let time = || Some(if has_lost { clock.latest() } else { clock.now() });
+            match self.try_fully::<REPORT>(time, |source| source.load(clock), verb, cost) {
+                Ok(outcome) => return outcome,
+                Err(again) => miss = again,
             }
         }
     }
 
-    /// One more attempt after a miss, which may give the key a slot. `None` is [`Miss::Lost`].
+    /// One attempt, with nothing in it that the usual call does not need.
+    ///
+    /// The time is read after the slot, so that a caller which was held up does not mistake later
+    /// calls for a debt, and before the parameters, which a change of rate relies on.
     #[inline(always)]
-    pub fn again<const REPORT: bool>(
+    pub fn try_quickly<const REPORT: bool>(
         self,
-        clock: &impl Clock,
+        time: impl FnOnce() -> Option<u64>,
         verb: Verb,
         cost: u64,
-        miss: Miss,
-    ) -> Option<Outcome> {
-        if miss == Miss::Lost {
-            back_off();
-        }
-        let (found, now) = match miss {
-            Miss::Absent(now) => (None, now),
-            Miss::Lost | Miss::Untimed => (self.place.find(), clock.latest()),
-        };
-        let (loaded, call) = (self.source.load(clock)?, Call::new(verb, cost, now));
-        match found {
+    ) -> Result<Outcome, Miss> {
+        let slot = self.place.guess().ok_or(Miss::Elsewhere)?;
+        let call = Call::new(verb, cost, time().ok_or(Miss::Untimed)?);
+        let glanced = self.source.glance().ok_or(Miss::Lost)?;
+        self.attempt::<REPORT>(&glanced, &slot, call).ok_or(Miss::Lost)
+    }
+
+    /// One attempt, which finds the key wherever it is or gives it a slot. `load` is
+    /// [`Source::glance`], or [`Source::load`] to get through during a change.
+    #[inline(always)]
+    pub fn try_fully<const REPORT: bool>(
+        self,
+        time: impl FnOnce() -> Option<u64>,
+        load: impl FnOnce(S) -> Option<(S::Mechanism, u64)>,
+        verb: Verb,
+        cost: u64,
+    ) -> Result<Outcome, Miss> {
+        let found = self.place.find();
+        let call = Call::new(verb, cost, time().ok_or(Miss::Untimed)?);
+        let loaded = load(self.source).ok_or(Miss::Lost)?;
+        let outcome = match found {
             Some(slot) => self.attempt::<REPORT>(&loaded, &slot, call),
             None => self.arrive::<REPORT>(&loaded, call),
-        }
+        };
+        outcome.ok_or(Miss::Lost)
     }
 
     /// Decides for a key with no slot, and gives it one only if there is something to charge.

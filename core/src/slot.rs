@@ -135,6 +135,12 @@ pub trait Place {
     /// The key's slot, if it has one.
     fn find(&self) -> Option<Slot<'_, Self::Rings>>;
 
+    /// The key's slot, if it is where it most likely is.
+    #[inline(always)]
+    fn guess(&self) -> Option<Slot<'_, Self::Rings>> {
+        self.find()
+    }
+
     /// How the key would start if it were given a slot now.
     fn preview(&self, tenant: &impl Tenant, now: u64) -> Arrival;
 
@@ -163,7 +169,7 @@ pub struct Alone<'a, R> {
 impl<R: Rings + Copy> Place for Alone<'_, R> {
     type Rings = R;
 
-    #[inline]
+    #[inline(always)]
     fn find(&self) -> Option<Slot<'_, R>> {
         let seen = self.word.load();
         Some(Slot { state: seen, rings: self.rings, word: self.word, seen, owner: 0 })

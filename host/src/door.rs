@@ -7,13 +7,13 @@
 use std::marker::PhantomData;
 
 use rillgate_core::algorithm::Mechanism;
-use rillgate_core::limit::{Miss, Verb};
+use rillgate_core::limit::{Miss, Source, Verb};
 use rillgate_core::live::Choice;
 use rillgate_core::slot::Place;
 use rillgate_core::sync::back_off;
-use rillgate_core::{Key, Outcome};
+use rillgate_core::{Clock, Key, Outcome};
 
-use crate::clock::{self, Source};
+use crate::clock;
 use crate::decision::Part;
 use crate::gate::{Gate, Gates};
 use crate::limiter::Shared;
@@ -28,10 +28,10 @@ pub(crate) struct Doors {
 }
 
 impl Doors {
-    pub fn new(gates: &Gates, clock: &Source) -> Self {
+    pub fn new(gates: &Gates, clock: &clock::Source) -> Self {
         match (&*gates.rest, clock) {
-            ([], Source::System) => gates.first.live.choose::<Direct<true>>().0,
-            ([], Source::Manual(_)) => gates.first.live.choose::<Direct<false>>().0,
+            ([], clock::Source::System) => gates.first.live.choose::<Direct<true>>().0,
+            ([], clock::Source::Manual(_)) => gates.first.live.choose::<Direct<false>>().0,
             _ => Self {
                 take: |shared, cost| take_slowly(shared, cost, None, Miss::Untimed),
                 take_keyed: |shared, cost, key| take_slowly(shared, cost, Some(key), Miss::Untimed),
@@ -90,17 +90,16 @@ struct Door<M, const SYSTEM: bool>(PhantomData<M>);
 impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
     #[inline(always)]
     fn take(shared: &Shared, cost: u64, who: impl Who) -> bool {
-        match Self::first::<false>(shared, cost, who, Verb::Take) {
+        match Self::quickly::<false>(shared, cost, who, Verb::Take) {
             Ok(outcome) => outcome.allowed,
-            Err(Miss::Absent(now)) => Self::take_new(shared, cost, who, now),
+            Err(Miss::Elsewhere) => Self::take_fully(shared, cost, who),
             Err(miss) => take_slowly(shared, cost, who.key(), miss),
         }
     }
 
-    #[cold]
     #[inline(never)]
-    fn take_new(shared: &Shared, cost: u64, who: impl Who, now: u64) -> bool {
-        match Self::arrive::<false>(shared, cost, who, Verb::Take, now) {
+    fn take_fully(shared: &Shared, cost: u64, who: impl Who) -> bool {
+        match Self::fully::<false>(shared, cost, who, Verb::Take) {
             Ok(outcome) => outcome.allowed,
             Err(miss) => take_slowly(shared, cost, who.key(), miss),
         }
@@ -109,50 +108,55 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
     #[inline(always)]
     fn decide<'a>(call: &Call<'a>, verb: Verb, who: impl Who) -> Decision<'a> {
         let Call { shared, cost, .. } = *call;
-        let outcome = match Self::first::<true>(shared, cost, who, verb) {
-            Err(Miss::Absent(now)) => Self::arrive::<true>(shared, cost, who, verb, now),
-            other => other,
+        let answer = |outcome| Decision::of(Part::new(*call, &shared.gates.first, &outcome), verb);
+        let outcome = match Self::quickly::<true>(shared, cost, who, verb) {
+            Ok(outcome) => return answer(outcome),
+            Err(Miss::Elsewhere) => Self::fully::<true>(shared, cost, who, verb),
+            Err(miss) => Err(miss),
         };
-        match outcome {
-            Ok(outcome) => Decision::of(Part::new(*call, &shared.gates.first, &outcome), verb),
-            Err(miss) => {
-                yield_after(miss);
-                stack::decide(&[*call], verb)
-            }
-        }
+        outcome.map_or_else(|miss| decide_slowly(call, verb, miss), answer)
+    }
+
+    /// The time, unless a pause may be running or the clock needs renewing.
+    #[inline(always)]
+    fn time(shared: &Shared) -> Option<u64> {
+        let now = if SYSTEM { clock::glance()? } else { shared.clock.now() };
+        (!shared.pauses.any(now)).then_some(now)
     }
 
     #[inline(always)]
-    fn first<const REPORT: bool>(
+    fn quickly<const REPORT: bool>(
         shared: &Shared,
         cost: u64,
         who: impl Who,
         verb: Verb,
     ) -> Result<Outcome, Miss> {
-        let gate = &shared.gates.first;
-        let time = || {
-            let now = if SYSTEM { clock::glance()? } else { shared.clock.read().now };
-            (!shared.pauses.any(now)).then_some(now)
-        };
-        gate.live.limit::<M, _>(who.place(gate)).first::<REPORT>(time, verb, cost)
+        let limit = shared.gates.first.live.limit::<M, _>(who.place(&shared.gates.first));
+        limit.try_quickly::<REPORT>(|| Self::time(shared), verb, cost)
     }
 
     #[inline(always)]
-    fn arrive<const REPORT: bool>(
+    fn fully<const REPORT: bool>(
         shared: &Shared,
         cost: u64,
         who: impl Who,
         verb: Verb,
-        now: u64,
     ) -> Result<Outcome, Miss> {
-        let (gate, moment) = (&shared.gates.first, shared.clock.at(now));
-        let limit = gate.live.limit::<M, _>(who.place(gate));
-        let outcome = limit.again::<REPORT>(&moment, verb, cost, Miss::Absent(now));
-        if outcome.is_some_and(|outcome| outcome.degraded) {
+        let limit = shared.gates.first.live.limit::<M, _>(who.place(&shared.gates.first));
+        let outcome =
+            limit.try_fully::<REPORT>(|| Self::time(shared), Source::glance, verb, cost)?;
+        if outcome.degraded {
             shared.count_degraded();
         }
-        outcome.ok_or(Miss::Lost)
+        Ok(outcome)
     }
+}
+
+#[cold]
+#[inline(never)]
+fn decide_slowly<'a>(call: &Call<'a>, verb: Verb, miss: Miss) -> Decision<'a> {
+    yield_after(miss);
+    stack::decide(&[*call], verb)
 }
 
 #[cold]

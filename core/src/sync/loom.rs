@@ -31,9 +31,9 @@ impl Word {
         VALUES.with_borrow(|values| values[number as usize])
     }
 
-    /// The upper half.
-    pub fn high(&self) -> u64 {
-        (self.load() >> 64) as u64
+    /// The top 32 bits.
+    pub fn top(&self) -> u32 {
+        (self.load() >> 96) as u32
     }
 
     /// Writes `new` if the word still holds `old`, and says whether it did.

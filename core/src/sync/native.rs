@@ -38,10 +38,10 @@ impl Word {
         wide::replace(&self.0, old, new)
     }
 
-    /// The upper half.
+    /// The top 32 bits.
     #[inline(always)]
-    pub fn high(&self) -> u64 {
-        wide::high(&self.0)
+    pub fn top(&self) -> u32 {
+        wide::top(&self.0)
     }
 }
 

@@ -13,6 +13,6 @@ pub fn replace(word: &AtomicU128, old: u128, new: u128) -> bool {
 }
 
 #[inline]
-pub fn high(word: &AtomicU128) -> u64 {
-    (load(word) >> 64) as u64
+pub fn top(word: &AtomicU128) -> u32 {
+    (load(word) >> 96) as u32
 }

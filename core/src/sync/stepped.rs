@@ -52,7 +52,7 @@ impl Word {
 
     stepped! {
         fn load() -> u128;
-        fn high() -> u64;
+        fn top() -> u32;
         fn replace(old: u128, new: u128) -> bool;
     }
 }

@@ -75,19 +75,19 @@ fn exchange(word: &AtomicU128, old: u128, new: u128) -> (u128, bool) {
     (u128::from(high) << 64 | u128::from(low), is_done != 0)
 }
 
-/// An acquiring load of the upper half.
+/// An acquiring load of the top 32 bits.
 #[inline(always)]
-pub fn high(word: &AtomicU128) -> u64 {
-    let high;
-    // SAFETY: this is the aligned upper half of a live word, and on every x86-64 processor such a
+pub fn top(word: &AtomicU128) -> u32 {
+    let top;
+    // SAFETY: these are four aligned bytes of a live word, and on every x86-64 processor such a
     // load is atomic against a write of any width. Rust's own atomics may not mix widths.
     unsafe {
         asm!(
-            "mov {high}, [{word} + 8]",
+            "mov {top:e}, [{word} + 12]",
             word = in(reg) word.as_ptr(),
-            high = lateout(reg) high,
+            top = lateout(reg) top,
             options(nostack, preserves_flags),
         );
     }
-    high
+    top
 }

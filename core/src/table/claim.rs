@@ -19,6 +19,10 @@ use super::{Entry, Memory, TableSlot};
 use crate::slot::{MAX_STATE, Tenant};
 use crate::sync::{Ordering, fence};
 
+/// How long a drained key keeps its slot while the table may grow, in nanoseconds. Without this,
+/// busy keys that drain between calls would take each other's slots on every call.
+const GRACE: u64 = 100_000_000;
+
 /// How many later claims show that a claim's maker has stopped.
 const PATIENCE: u64 = 1024;
 
@@ -27,16 +31,20 @@ impl<'a, M: Memory> Entry<'a, M> {
     /// no memory for even one level.
     #[inline(always)]
     pub(super) fn stake(&self, tenant: &impl Tenant, now: u64) -> Option<TableSlot<'a, M>> {
+        let mut may_grow = true;
         let mut slot = 'found: loop {
             let depth = self.memory.depth();
+            may_grow &= depth < self.memory.max_depth();
+            let idle_by = if may_grow { now.saturating_sub(GRACE) } else { now };
             for level in (0..depth).rev() {
-                if let Some(free) = self.free(level, tenant, now) {
+                if let Some(free) = self.free(level, tenant, idle_by) {
                     break 'found free;
                 }
             }
-            if !self.memory.grow(depth) {
+            if !may_grow {
                 break self.displace(depth, tenant)?;
             }
+            may_grow = self.memory.grow(depth);
         };
         // Relaxed: a ticket need only be unique.
         let ticket = self.memory.header().tickets.fetch_add(1, Ordering::Relaxed);
@@ -56,7 +64,7 @@ impl<'a, M: Memory> Entry<'a, M> {
             // Pairs with this fence in a rival's call: of two claims, each made before its own
             // fence, at least one is seen after the other's, and so is the level that it is in.
             fence(Ordering::SeqCst);
-            let Some(mut rival) = self.rival(&claim) else {
+            let Some(mut rival) = self.search(Some(claim.word)) else {
                 return Some(claim);
             };
             let is_owner = Tag::in_word(rival.seen) == tag;
@@ -76,28 +84,7 @@ impl<'a, M: Memory> Entry<'a, M> {
         }
     }
 
-    /// Another slot that the key owns or has claimed.
-    #[inline(always)]
-    fn rival(&self, claim: &TableSlot<'a, M>) -> Option<TableSlot<'a, M>> {
-        let is_ours = |tag: Tag| tag.claimed() == Tag::of(self.key).claimed();
-        self.search(
-            #[inline(always)]
-            |level, first, group| {
-                for (index, (tag, word)) in group.tags().into_iter().zip(group.words()).enumerate()
-                {
-                    if is_ours(tag) && !core::ptr::eq(word, claim.word) {
-                        let seen = word.load();
-                        if is_ours(Tag::in_word(seen)) {
-                            return Some(self.slot(level, first + index, word, seen));
-                        }
-                    }
-                }
-                None
-            },
-        )
-    }
-
-    /// A slot of this level that nobody is using.
+    /// A slot of this level that nobody has been using since `now`.
     ///
     /// One that was never used comes first. That spares a drained key the cost of coming back,
     /// and it lets a search stop at the first group that still has such a slot.
@@ -105,7 +92,7 @@ impl<'a, M: Memory> Entry<'a, M> {
     fn free(&self, level: usize, tenant: &impl Tenant, now: u64) -> Option<TableSlot<'a, M>> {
         for (first, group) in self.groups(level) {
             if group.has_unused()
-                && let Some(index) = group.tags().iter().position(|&tag| tag == Tag::UNUSED)
+                && let Some(index) = group.words().iter().position(|word| word.top() == 0)
             {
                 return Some(self.slot(level, first + index, group.words().get(index)?, 0));
             }

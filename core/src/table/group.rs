@@ -9,24 +9,22 @@ pub const SLOTS: usize = 4;
 
 const FINGERPRINT_BITS: u32 = u128::BITS - STATE_BITS - 1;
 const CLAIMED: u64 = 1 << FINGERPRINT_BITS;
+const BELOW_TOP: u32 = FINGERPRINT_BITS + 1 - u32::BITS;
 
 /// A slot that was used once and is free again. One that was never used is all zeros, and
 /// nothing ever puts a slot back to that.
 pub(super) const VACANT: u128 = Tag(CLAIMED).word(0);
 
-/// What stands above the state in a slot: a fingerprint, which is never zero, and a flag for a
-/// slot that is only claimed.
+/// What stands above the state in a slot: a fingerprint, and a flag for a slot that is only
+/// claimed. Its top 32 bits are zero only in a slot that was never used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tag(u64);
 
 impl Tag {
-    /// The tag of a slot that was never used.
-    pub const UNUSED: Self = Self(0);
-
     /// The tag of a slot that `key` owns.
     #[inline]
     pub fn of(key: Key) -> Self {
-        Self((key.0 & (CLAIMED - 1)).max(1))
+        Self((key.0 & (CLAIMED - 1)).max(1 << BELOW_TOP))
     }
 
     #[inline]
@@ -51,9 +49,10 @@ impl Tag {
         (self.0 as u128) << STATE_BITS | state
     }
 
-    #[inline(always)]
-    fn in_slot(word: &Word) -> Self {
-        Self(word.high() >> (STATE_BITS - u64::BITS))
+    /// The part that [`Word::top`] reads.
+    #[inline]
+    pub fn top(self) -> u32 {
+        (self.0 >> BELOW_TOP) as u32
     }
 
     /// One of `count` things, by an owner's fingerprint.
@@ -79,28 +78,24 @@ impl Group {
         &self.0
     }
 
-    /// The tag of each slot, each as it was at some moment during the call.
+    /// The slot that seems to have this tag, or else any. Which one it is cannot be predicted,
+    /// so no branch depends on that.
     #[inline(always)]
-    pub(super) fn tags(&self) -> [Tag; SLOTS] {
-        let [a, b, c, d] = &self.0;
-        [Tag::in_slot(a), Tag::in_slot(b), Tag::in_slot(c), Tag::in_slot(d)]
-    }
-
-    /// A slot that has this tag. Which one cannot be predicted, so no branch depends on that.
-    #[inline(always)]
-    pub(super) fn find(&self, wanted: Tag) -> Option<(usize, &Word)> {
-        let mut found = SLOTS;
-        for (index, tag) in self.tags().into_iter().enumerate() {
-            found = core::hint::select_unpredictable(tag == wanted, index, found);
+    pub(super) fn guess(&self, tag: Tag) -> (usize, &Word) {
+        let [first, rest @ ..] = &self.0;
+        let mut found = (0, first);
+        for (index, word) in rest.iter().enumerate() {
+            found =
+                core::hint::select_unpredictable(word.top() == tag.top(), (index + 1, word), found);
         }
-        Some((found, self.0.get(found)?))
+        found
     }
 
     /// Whether a slot was never used. No key has then gone past this group in its level.
     #[inline(always)]
     pub(super) fn has_unused(&self) -> bool {
         let [.., last] = &self.0;
-        Tag::in_slot(last) == Tag::UNUSED
+        last.top() == 0
     }
 }
 
@@ -114,25 +109,38 @@ const LAST_PROBES: usize = 8;
 ///
 /// The first comes from the upper bits of the key's hash, and the fingerprint from the lower, so
 /// two keys are confused only if over fifty bits agree in a table of a million.
-#[inline(always)]
-pub(super) fn probe(
-    groups: &[Group],
-    key: Key,
-    is_last: impl Fn() -> bool,
-) -> impl Iterator<Item = (usize, &Group)> {
-    let (mut hash, mut done) = (key.0, 0);
-    core::iter::from_fn(
-        #[inline(always)]
-        move || {
-            if done >= PROBES && (done >= LAST_PROBES || !is_last()) {
-                return None;
-            }
-            // Too few groups to leave to chance are taken in turn.
-            let index = if groups.len() <= LAST_PROBES { done } else { scale(hash, groups.len()) };
-            (hash, done) = (scramble(hash), done + 1);
-            Some((index * SLOTS, groups.get(index)?))
-        },
-    )
+#[derive(Clone, Copy)]
+pub(super) struct Probes<'a> {
+    groups: &'a [Group],
+    hash: u64,
+    left: usize,
+}
+
+impl<'a> Probes<'a> {
+    #[inline(always)]
+    pub fn new(groups: &'a [Group], key: Key, is_last: bool) -> Self {
+        let left = if is_last { LAST_PROBES } else { PROBES };
+        Self { groups, hash: key.0, left: if groups.len() == 1 { 1 } else { left } }
+    }
+
+    /// The first of them.
+    #[inline(always)]
+    pub fn home(groups: &'a [Group], key: Key) -> Option<(usize, &'a Group)> {
+        let index = scale(key.0, groups.len());
+        Some((index * SLOTS, groups.get(index)?))
+    }
+}
+
+impl<'a> Iterator for Probes<'a> {
+    type Item = (usize, &'a Group);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.left = self.left.checked_sub(1)?;
+        let group = Self::home(self.groups, Key(self.hash));
+        self.hash = scramble(self.hash);
+        group
+    }
 }
 
 /// Maps a hash to `0..count` by its upper bits.

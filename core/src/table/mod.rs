@@ -19,7 +19,7 @@ mod group;
 pub use geometry::{Geometry, MAX_KEYS, MAX_LEVELS};
 pub use group::{Group, SLOTS};
 
-use group::{Tag, VACANT, probe};
+use group::{Probes, Tag, VACANT};
 
 use crate::Key;
 use crate::slot::{Arrival, MAX_STATE, Place, Rings, Slot, Tenant};
@@ -112,8 +112,8 @@ impl<M> Copy for Entry<'_, M> {}
 impl<'a, M: Memory> Entry<'a, M> {
     /// The groups of a level that the key may live in.
     #[inline(always)]
-    fn groups(self, level: usize) -> impl Iterator<Item = (usize, &'a Group)> {
-        probe(self.memory.level(level), self.key, move || level + 1 == self.memory.max_depth())
+    fn groups(self, level: usize) -> Probes<'a> {
+        Probes::new(self.memory.level(level), self.key, level + 1 == self.memory.max_depth())
     }
 
     #[inline(always)]
@@ -121,17 +121,21 @@ impl<'a, M: Memory> Entry<'a, M> {
         Slot::new(word, seen, SlotRings { memory: self.memory, level, slot, may_make: true })
     }
 
-    /// The first slot that `look` finds in a group where the key may be. It is given the level,
-    /// and the number of the group's first slot.
+    /// A slot that the key owns. Given a `claim`, any other slot that it owns or has claimed.
     #[inline(always)]
-    fn search(
-        self,
-        look: impl Fn(usize, usize, &'a Group) -> Option<TableSlot<'a, M>>,
-    ) -> Option<TableSlot<'a, M>> {
+    fn search(self, claim: Option<&Word>) -> Option<TableSlot<'a, M>> {
+        let view = |tag: Tag| if claim.is_some() { tag.claimed() } else { tag };
+        let (wanted, ignored) = (view(Tag::of(self.key)), view(Tag::in_word(0)).top());
         for level in (0..self.memory.depth()).rev() {
             for (first, group) in self.groups(level) {
-                if let Some(slot) = look(level, first, group) {
-                    return Some(slot);
+                for (index, word) in group.words().iter().enumerate() {
+                    if word.top() | ignored == wanted.top()
+                        && !claim.is_some_and(|claim| core::ptr::eq(word, claim))
+                        && let seen = word.load()
+                        && view(Tag::in_word(seen)) == wanted
+                    {
+                        return Some(self.slot(level, first + index, word, seen));
+                    }
                 }
                 if group.has_unused() {
                     break;
@@ -171,15 +175,16 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
 
     #[inline(always)]
     fn find(&self) -> Option<Slot<'_, Self::Rings>> {
-        let tag = Tag::of(self.key);
-        self.search(
-            #[inline(always)]
-            |level, first, group| {
-                let (index, word) = group.find(tag)?;
-                let seen = word.load();
-                (Tag::in_word(seen) == tag).then(|| self.slot(level, first + index, word, seen))
-            },
-        )
+        self.search(None)
+    }
+
+    #[inline(always)]
+    fn guess(&self) -> Option<Slot<'_, Self::Rings>> {
+        let (tag, level) = (Tag::of(self.key), self.memory.depth().checked_sub(1)?);
+        let (first, group) = Probes::home(self.memory.level(level), self.key)?;
+        let (index, word) = group.guess(tag);
+        let seen = word.load();
+        (Tag::in_word(seen) == tag).then(|| self.slot(level, first + index, word, seen))
     }
 
     #[inline]

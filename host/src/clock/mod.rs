@@ -19,22 +19,31 @@ pub(crate) enum Source {
 
 impl Source {
     pub fn start(&self) -> Start {
-        let now = self.read().now;
+        let now = self.now();
         Start { now, wall: if let Self::System = self { system::since_epoch() } else { now } }
     }
 
     /// Reads the time once, for all the limits of one call.
     #[inline]
     pub fn read(&self) -> Moment<'_> {
-        self.at(match self {
+        Moment { now: self.now(), source: self }
+    }
+}
+
+impl Clock for Source {
+    #[inline]
+    fn now(&self) -> u64 {
+        match self {
             Self::System => glance().unwrap_or_else(system::renew),
             Self::Manual(clock) => clock.nanoseconds(),
-        })
+        }
     }
 
-    #[inline]
-    pub fn at(&self, now: u64) -> Moment<'_> {
-        Moment { now, source: self }
+    fn latest(&self) -> u64 {
+        match self {
+            Self::System => system::exact(),
+            Self::Manual(clock) => clock.nanoseconds(),
+        }
     }
 }
 
@@ -52,10 +61,7 @@ impl Clock for Moment<'_> {
     }
 
     fn latest(&self) -> u64 {
-        match self.source {
-            Source::System => system::exact(),
-            Source::Manual(clock) => clock.nanoseconds(),
-        }
+        self.source.latest()
     }
 }
 
