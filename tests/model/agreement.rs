@@ -248,7 +248,9 @@ impl<'a> Comparison<'a> {
     fn set_rate(&mut self) {
         self.run.set_rate(&[self.limiter]);
         let config = &self.run.config;
-        for (model, limit) in self.models.iter_mut().flat_map(|it| it.iter_mut().zip(&config.limits)) {
+        for (model, limit) in
+            self.models.iter_mut().flat_map(|it| it.iter_mut().zip(&config.limits))
+        {
             model.set_rate(limit.rate, &config.options);
         }
     }

@@ -62,7 +62,7 @@ struct Admission {
 
 impl Scenario {
     fn check(self, algorithm: Algorithm) {
-        for mut run in runs(algorithm, if algorithm.is_window() { 400 } else { 120 }) {
+        for mut run in runs(algorithm, if algorithm.is_window() { 400 } else { 200 }) {
             let made = run.now();
             // A table for one key has four slots and one floor, so its hash decides nothing.
             let (max_keys, keys) = match self.is_crowded {
@@ -71,7 +71,9 @@ impl Scenario {
             };
             let mut history = self.play(&mut run, max_keys, keys.clone());
             history.sort_by_key(|admission| admission.latest);
-            for (key, limit) in keys.flat_map(|key| run.config.limits.iter().map(move |it| (key, it))) {
+            for (key, limit) in
+                keys.flat_map(|key| run.config.limits.iter().map(move |it| (key, it)))
+            {
                 let went = history.iter().filter(|it| it.key == key && it.cost > 0);
                 assert_within_bound(&run, *limit, made, went);
             }
@@ -139,7 +141,9 @@ fn assert_within_bound<'a>(
     if limit.algorithm == Algorithm::SmoothWarmingUp {
         limit.algorithm = Algorithm::LeakyBucket;
     }
-    let (mut model, mut now) = (model(limit, &run.config.options, made), made);
+    // A bucket refills from when it is made. A window needs no start, and takes any time as given.
+    let mut now = if limit.algorithm.is_window() { 0 } else { made };
+    let mut model = model(limit, &run.config.options, now);
     for &Admission { id, key, cost, at, latest } in went {
         model.advance(now.max(at));
         now = *model.ready_at(cost).start();

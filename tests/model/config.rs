@@ -158,7 +158,9 @@ impl Config {
                 let near = Some(*rate).filter(|_| rng.u8(..8) > 0);
                 *rate = match rng.u8(..12) {
                     0 => *rate,
-                    1 if !algorithm.name().starts_with("smooth") => Rate { thousandths: 0, ..*rate },
+                    1 if !algorithm.name().starts_with("smooth") => {
+                        Rate { thousandths: 0, ..*rate }
+                    }
                     _ => Rate::random(rng, period, near, is_window),
                 };
             }

@@ -153,7 +153,9 @@ impl Run {
         let now = self.now();
         let next = match self.rng.u16(..200) {
             0 => self.rng.u64(now..=END),
-            1..=50 if (now + 1..now + YEAR).contains(&self.edge) => self.edge + self.rng.u64(..3) - 1,
+            1..=50 if (now + 1..now + YEAR).contains(&self.edge) => {
+                self.edge + self.rng.u64(..3) - 1
+            }
             _ => now + self.span(),
         };
         self.go_to(next.min(END));

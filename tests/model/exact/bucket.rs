@@ -92,7 +92,11 @@ impl Model for Bucket {
 
     fn ready_at(&self, cost: u64) -> Between {
         let most = &self.room - exact(if self.algorithm == TokenBucket { cost } else { 0 });
-        if self.speed.is_zero() || most.is_negative() { NEVER..=NEVER } else { self.falls_to(&most) }
+        if self.speed.is_zero() || most.is_negative() {
+            NEVER..=NEVER
+        } else {
+            self.falls_to(&most)
+        }
     }
 
     fn bookable_at(&self) -> Between {

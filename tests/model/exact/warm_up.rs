@@ -31,7 +31,8 @@ impl Curve {
         let most = &threshold + exact(2) * &warmup / (&interval + &cold);
         let slope = (&cold - &interval) / (&most - &threshold);
         let (cooling, step) = (&most / warmup, &most / exact(1 << 28));
-        let (stored_slack, surcharge_slack) = (&step + &cooling * exact(3), step * (cold - &interval));
+        let (stored_slack, surcharge_slack) =
+            (&step + &cooling * exact(3), step * (cold - &interval));
         Self { interval, threshold, most, slope, cooling, stored_slack, surcharge_slack }
     }
 
@@ -41,7 +42,8 @@ impl Curve {
     }
 
     fn price(&self, stored: &Exact, cost: u64) -> Exact {
-        &self.interval * exact(cost) + self.surcharge(stored) - self.surcharge(&(stored - exact(cost)))
+        &self.interval * exact(cost) + self.surcharge(stored)
+            - self.surcharge(&(stored - exact(cost)))
     }
 
     /// The same share of the stored permits, as a count.
@@ -121,7 +123,8 @@ impl Model for WarmUp {
     }
 
     fn ready_at(&self, _cost: u64) -> Between {
-        let [earliest, latest] = self.state.free.each_ref().map(|it| floor(it.ceil()).max(self.now));
+        let [earliest, latest] =
+            self.state.free.each_ref().map(|it| floor(it.ceil()).max(self.now));
         instants(earliest, latest)
     }
 

@@ -40,8 +40,10 @@ impl Window {
         let period = self.limit.rate.period;
         let aligned = |buckets: u64| {
             let (at, period, buckets) = (u128::from(at), u128::from(period), u128::from(buckets));
-            let free = ((at * buckets / period + buckets) * period).div_ceil(buckets) as u64;
-            free..=free
+            // An edge that falls between two nanoseconds may be put at either.
+            let (first, last) = (at * buckets / period, ((at + 1) * buckets - 1) / period);
+            let earliest = (first + buckets) * period / buckets;
+            earliest as u64..=((last + buckets) * period).div_ceil(buckets) as u64
         };
         match self.limit.algorithm {
             FixedWindow => aligned(1),
