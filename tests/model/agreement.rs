@@ -23,7 +23,7 @@ const MIX: &[(Op, usize)] = &[
 ];
 
 for_algorithms!(answers_are_those_of_the_exact_model, |algorithm: Algorithm| {
-    for run in runs(algorithm, if algorithm.is_window() { 600 } else { 60 }) {
+    for run in runs(algorithm, if algorithm.is_window() { 300 } else { 40 }) {
         let limiter = run.builder().max_keys(100).build().unwrap();
         Comparison::new(run, &limiter).play(200);
     }

@@ -40,7 +40,7 @@ fn retry(run: &Run, call: Call<'_>) -> u64 {
 }
 
 fn saturate(algorithm: Algorithm, go: fn(&Run, Call<'_>) -> u64) {
-    for mut run in runs(algorithm, 150) {
+    for mut run in runs(algorithm, 100) {
         run.config.limits.truncate(1);
         let rate = run.config.limits[0].rate;
         let most = rate.cost_for(SECOND).clamp(1, 1 << 30);

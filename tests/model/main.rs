@@ -33,5 +33,5 @@ mod config;
 mod consistency;
 mod exact;
 mod long_run;
-mod refunds;
 mod run;
+mod shortest;

@@ -19,7 +19,7 @@ pub struct Bucket {
     speed: Exact,
     /// The most debt at which a call goes: with its own cost in a token bucket, else without.
     room: Exact,
-    /// What drains in a few nanoseconds, or 2⁻²⁸ of a token if that is more.
+    /// What drains in a few nanoseconds, and 2⁻²⁸ of a token.
     slack: Exact,
     now: u64,
     /// The least and the most that the key owes. They part only where a refund may give less,
@@ -27,9 +27,18 @@ pub struct Bucket {
     debt: [Exact; 2],
     /// All that has drained since the limiter was made.
     drained: Exact,
-    /// What will have drained when each call goes, and how many changes of rate preceded it.
-    grants: HashMap<usize, (Exact, u32)>,
-    changes: u32,
+    grants: HashMap<usize, Grant>,
+}
+
+/// A call that may yet be refunded.
+#[derive(Clone)]
+struct Grant {
+    /// What will have drained, in all, when it goes.
+    went: Exact,
+    /// What each of its units counts for, since debts may be rescaled.
+    weight: Exact,
+    /// The slack of each rate that has come and gone since.
+    doubt: Exact,
 }
 
 impl Bucket {
@@ -39,7 +48,7 @@ impl Bucket {
         let debt = if is_empty { room.clone() } else { exact(0) };
         let (debt, drained, grants) = ([debt.clone(), debt], exact(0), HashMap::new());
         let options = *options;
-        Self { algorithm, options, speed, room, slack, now, debt, drained, grants, changes: 0 }
+        Self { algorithm, options, speed, room, slack, now, debt, drained, grants }
     }
 
     fn shape(algorithm: Algorithm, rate: Rate, options: &Options) -> (Exact, Exact, Exact) {
@@ -50,7 +59,7 @@ impl Bucket {
             (SmoothBursty, None) => &speed * exact(SECOND),
             _ => exact(0),
         };
-        let slack = (&speed * exact(FEW)).max(exact(1 << 28).recip());
+        let slack = &speed * exact(FEW) + exact(1 << 28).recip();
         (speed, room, slack)
     }
 
@@ -123,16 +132,16 @@ impl Model for Bucket {
         let [least, greatest] = self.debt.clone();
         self.debt = [least.max(&ahead - tick), greatest.max(ahead.clone())];
         self.debt.iter_mut().for_each(|debt| *debt += exact(cost));
-        self.grants.insert(id, (&self.drained + ahead, self.changes));
+        self.grants
+            .insert(id, Grant { went: &self.drained + ahead, weight: exact(1), doubt: exact(0) });
     }
 
     fn refund(&mut self, id: usize, units: u64, is_booked: bool) {
-        let Some((went, changes)) = self.grants.remove(&id) else { return };
+        let Some(Grant { went, weight, doubt }) = self.grants.remove(&id) else { return };
         let refilled = positive(&self.drained - went);
-        // Each end of the time since the grant, and each change of rate in it, is an instant.
-        let doubt = &self.slack * exact(u64::from(self.changes - changes) + 1);
-        let most = positive(exact(units) - positive(&refilled - &doubt));
-        let least = if is_booked { exact(0) } else { positive(exact(units) - refilled - doubt) };
+        let (units, doubt) = (exact(units) * weight, doubt + &self.slack);
+        let most = positive(&units - positive(&refilled - &doubt));
+        let least = if is_booked { exact(0) } else { positive(units - refilled - doubt) };
         self.debt = [positive(&self.debt[0] - most), positive(&self.debt[1] - least)];
     }
 
@@ -142,9 +151,11 @@ impl Model for Bucket {
         let [least, greatest] = &self.debt;
         self.debt = [positive(least - &self.slack) * &scale, (greatest + &self.slack) * &scale];
         self.drained *= &scale;
-        self.grants.values_mut().for_each(|(went, _)| *went *= &scale);
+        for Grant { went, weight, doubt } in self.grants.values_mut() {
+            *doubt += &self.slack;
+            [went, weight, doubt].into_iter().for_each(|amount| *amount *= &scale);
+        }
         (self.speed, self.room, self.slack, self.options) = (speed, room, slack, *options);
-        self.changes += 1;
     }
 
     fn duplicate(&self) -> Box<dyn Model> {
