@@ -11,7 +11,7 @@ use std::time::Duration;
 use rillgate::{Algorithm, Decision};
 
 use crate::config::Limit;
-use crate::exact::model;
+use crate::exact::{FEW, model};
 use crate::run::{END, Op, Run, call, runs};
 
 /// What a test throws at a limiter.
@@ -70,7 +70,7 @@ impl Scenario {
                 false => (100, run.rng.choice([0..1, 1..2, 0..3]).unwrap()),
             };
             let mut history = self.play(&mut run, max_keys, keys.clone());
-            history.sort_by_key(|admission| admission.latest);
+            sort_by_turn(&mut history);
             for (key, limit) in
                 keys.flat_map(|key| run.config.limits.iter().map(move |it| (key, it)))
             {
@@ -129,6 +129,17 @@ impl Scenario {
         }
         history
     }
+}
+
+/// Puts calls in the order they go. Turns that are only a few nanoseconds apart cannot be told
+/// apart, and stay in the order they were given.
+fn sort_by_turn(history: &mut [Admission]) {
+    for index in 0..history.len() {
+        let Admission { key, latest, .. } = history[index];
+        let earlier = history[..index].iter().filter(|it| it.key == key).map(|it| it.latest);
+        history[index].latest = earlier.filter(|&it| it <= latest + FEW).fold(latest, u64::max);
+    }
+    history.sort_by_key(|admission| admission.latest);
 }
 
 /// Gives each call the earliest instant that the bound allows, which must not be too late for it.

@@ -5,12 +5,9 @@ use std::collections::HashMap;
 use num_traits::{Signed, Zero};
 use rillgate::Algorithm::{self, SmoothBursty, TokenBucket};
 
-use super::{Between, Exact, Model, exact, floor, instants, positive, speed};
+use super::{Between, Exact, FEW, Model, exact, floor, instants, positive, speed};
 use crate::config::{Limit, Options, Rate, SECOND};
 use crate::run::NEVER;
-
-/// How many nanoseconds an instant may be off by.
-const FEW: u64 = 3;
 
 #[derive(Clone)]
 pub struct Bucket {

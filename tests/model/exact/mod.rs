@@ -16,6 +16,9 @@ use rillgate::Algorithm;
 use crate::config::{Limit, Options, Rate};
 use crate::run::{END, NEVER};
 
+/// How many nanoseconds a bucket's instant may be off by.
+pub const FEW: u64 = 3;
+
 /// The least and the most that an answer may be.
 pub type Between = RangeInclusive<u64>;
 
