@@ -43,6 +43,7 @@ extern crate std;
 
 pub mod algorithm;
 mod config;
+mod deadline;
 mod key;
 pub mod limit;
 pub mod live;

@@ -4,8 +4,9 @@
 //! loses its compare-and-swap starts again, which happens only because another got through.
 
 use crate::algorithm::{Mark, Mechanism, Refund};
+use crate::deadline::Deadline;
 use crate::slot::{NO_RINGS, Place, Rings, Slot, State, Tenant};
-use crate::sync::{AtomicU64, Ordering, back_off};
+use crate::sync::back_off;
 use crate::time::{Clock, NEVER};
 
 /// Where a limit's parameters come from.
@@ -98,43 +99,16 @@ pub struct Outcome {
     pub bookable_after: u64,
 }
 
-/// What a refund must know of a limit's reservations: the latest instant booked on any key, and
-/// in the lowest bit whether one still to come is later than this limit alone required.
-#[derive(Debug, Default)]
-#[repr(transparent)]
-pub struct Bookings(AtomicU64);
-
-impl Bookings {
-    /// No reservations.
-    #[cfg(not(rillgate_loom))]
-    pub const fn new() -> Self {
-        Self(AtomicU64::new(0))
-    }
-
-    /// Release: a refund that acquires this reads its clock later than `now`.
-    fn note(&self, now: u64, at: u64, is_loose: bool) {
-        let mut seen = self.0.load(Ordering::Relaxed);
-        loop {
-            let until = seen >> 1;
-            let is_loose = is_loose || seen & 1 != 0 && until > now;
-            let next = until.max(at.min(NEVER >> 1)) << 1 | u64::from(is_loose);
-            match self.0.compare_exchange(seen, next, Ordering::Release, Ordering::Relaxed) {
-                Ok(_) => return,
-                Err(changed) => seen = changed,
-            }
-        }
-    }
-}
-
 /// A limit's parameters, and the place of one key's state.
 #[derive(Clone, Copy, Debug)]
-pub struct Limit<'a, S, P> {
+pub struct Limit<S, P, B> {
     /// The parameters.
     pub source: S,
-    /// The reservations of all the limit's keys.
-    pub bookings: &'a Bookings,
     /// The key's state.
     pub place: P,
+    /// The instant of the key's last reservation, which only a refund reads. Keys may share one,
+    /// and then get less back while any of them has a reservation.
+    pub booked: B,
 }
 
 /// A call, at one reading of the clock.
@@ -160,7 +134,7 @@ pub enum Miss {
     Untimed,
 }
 
-impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
+impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
     /// Decides a call. The outcome's status and waits are worked out only if `REPORT` is set.
     #[inline(always)]
     pub fn run<const REPORT: bool>(self, clock: &impl Clock, verb: Verb, cost: u64) -> Outcome {
@@ -202,7 +176,7 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
         verb: Verb,
         cost: u64,
     ) -> Result<Outcome, Miss> {
-        let slot = self.place.guess().ok_or(Miss::Elsewhere)?;
+        let slot = self.place.guess(S::Mechanism::RINGED).ok_or(Miss::Elsewhere)?;
         let call = Call::new(verb, cost, time().ok_or(Miss::Untimed)?);
         let glanced = self.source.glance().ok_or(Miss::Lost)?;
         self.attempt::<REPORT>(&glanced, &slot, call).ok_or(Miss::Lost)
@@ -279,7 +253,7 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
             // of reservations from losing the difference each time.
             reading = mechanism.read(state, rings, at - 1);
             due = Some(mechanism.read(state, rings, at));
-            self.bookings.note(call.now, at, mechanism.admits(&reading, call.cost));
+            Deadline::extend(&self.booked, call.now, at);
         }
         let next = mechanism.charge(&reading, slot, call.cost)?;
         let after = if REPORT { Some(mechanism.read(next, rings, call.now)) } else { None };
@@ -302,12 +276,9 @@ impl<S: Source, P: Place + Copy> Limit<'_, S, P> {
         }
         // A key with no slot has drained, or is counted in a floor that is not its own to lower.
         while let Some(slot) = self.place.find().filter(|_| real < cost) {
-            // Read before the time, since a loose booking is forgotten once its instant has passed.
-            let booked = self.bookings.0.load(Ordering::Acquire);
-            let now = clock.latest();
-            let (booked_until, booked_loosely) = (booked >> 1, booked & 1 != 0);
+            let (booked_until, _) = Deadline::get(&self.booked, clock.now());
             let refund =
-                Refund { mark, cost, units: cost - real, now, booked_until, booked_loosely };
+                Refund { mark, cost, units: cost - real, now: clock.latest(), booked_until };
             let loaded = self.source.load(clock);
             if loaded.is_some_and(|(mechanism, _)| mechanism.refund(&slot, &refund)) {
                 return;

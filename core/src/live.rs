@@ -1,7 +1,7 @@
 //! A limit whose policy is chosen, and changed, at run time.
 
 use crate::algorithm::{Bucket, Fixed, Mechanism, Sliding, Time, Tokens, WarmUp};
-use crate::limit::{Bookings, Grant, Limit, Outcome, Verb};
+use crate::limit::{Grant, Limit, Outcome, Verb};
 use crate::published::{Published, Typed};
 use crate::slot::Place;
 use crate::table::{self, Memory};
@@ -59,21 +59,20 @@ pub trait Choice {
     fn of<M: Mechanism>() -> Self;
 }
 
-/// The parameters of one limit. Its keys' states are elsewhere: each call names a [`Place`].
+/// The parameters of one limit. Its keys' states are elsewhere: each call names the [`Place`]s of
+/// its key's state and of its last reservation, as in a [`Limit`].
 #[derive(Debug)]
 #[repr(C)]
 pub struct Live {
     kind: Kind,
     published: Published,
     start: Start,
-    bookings: Bookings,
 }
 
 impl Live {
     /// A limit that is made at `start`.
     pub fn new(policy: &Policy, start: Start) -> Self {
-        let (published, bookings) = (Published::default(), Bookings::default());
-        let live = Self { kind: Kind::of(policy), published, start, bookings };
+        let live = Self { kind: Kind::of(policy), published: Published::default(), start };
         dispatch!(live, |source: M| source.init(&M::new(policy, start)));
         live
     }
@@ -94,25 +93,31 @@ impl Live {
 
     /// The limit on one place. `M` must be the mechanism that [`choose`](Self::choose) names.
     #[inline(always)]
-    pub fn limit<M: Mechanism, P>(&self, place: P) -> Limit<'_, Typed<'_, M>, P> {
-        Limit { source: self.published.typed(), bookings: &self.bookings, place }
+    pub fn limit<M: Mechanism, P, B>(&self, (place, booked): (P, B)) -> Limit<Typed<'_, M>, P, B> {
+        Limit { source: self.published.typed(), place, booked }
     }
 
     /// Decides a call. See [`Limit::run`].
     #[inline(always)]
     pub fn run<const REPORT: bool>(
         &self,
-        place: impl Place + Copy,
+        places: (impl Place + Copy, impl Place + Copy),
         clock: &impl Clock,
         verb: Verb,
         cost: u64,
     ) -> Outcome {
-        dispatch!(self, |_source: M| self.limit::<M, _>(place).run::<REPORT>(clock, verb, cost))
+        dispatch!(self, |_source: M| self.limit::<M, _, _>(places).run::<REPORT>(clock, verb, cost))
     }
 
     /// Corrects a grant to its real cost. See [`Limit::settle`].
-    pub fn settle(&self, place: impl Place + Copy, clock: &impl Clock, grant: Grant, real: u64) {
-        dispatch!(self, |_source: M| self.limit::<M, _>(place).settle(clock, grant, real));
+    pub fn settle(
+        &self,
+        places: (impl Place + Copy, impl Place + Copy),
+        clock: &impl Clock,
+        grant: Grant,
+        real: u64,
+    ) {
+        dispatch!(self, |_source: M| self.limit::<M, _, _>(places).settle(clock, grant, real));
     }
 
     /// How many keys in `memory` have usage that has not drained.

@@ -4,18 +4,10 @@
 //! of their own, which is read only while one of them may still be running.
 
 use crate::Key;
-use crate::slot::{Place, State, Tenant};
+use crate::deadline::Deadline;
+use crate::slot::Place;
 use crate::sync::{AtomicU64, Ordering};
 use crate::table::{self, Entry, Memory};
-
-/// A state that is the instant at which a pause ends.
-struct Deadline;
-
-impl Tenant for Deadline {
-    fn is_idle(&self, state: State, now: u64) -> bool {
-        state <= now.into()
-    }
-}
 
 /// A pause that is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,13 +43,8 @@ impl Pauses {
         if !self.any(now) {
             return None;
         }
-        let (own, has_slot) = key.map_or((0, true), |key| {
-            let entry = Entry { memory, key };
-            match entry.find() {
-                Some(slot) => (slot.state as u64, true),
-                None => (entry.preview(&Deadline, now).state as u64, false),
-            }
-        });
+        let (own, has_slot) =
+            key.map_or((0, true), |key| Deadline::get(&Entry { memory, key }, now));
         let all = self.all.load(Ordering::Relaxed);
         let pause = Pause { until: own.max(all), degraded: !has_slot && own > all };
         (pause.until > now).then_some(pause)
@@ -69,16 +56,9 @@ impl Pauses {
             return;
         }
         self.latest.fetch_max(until, Ordering::Relaxed);
-        let Some(key) = key else {
-            self.all.fetch_max(until, Ordering::Relaxed);
-            return;
-        };
-        let entry = Entry { memory, key };
-        loop {
-            let slot = entry.find().or_else(|| Some(entry.claim(&Deadline, now)?.0));
-            if slot.is_some_and(|slot| slot.commit(slot.state.max(until.into()))) {
-                return;
-            }
+        match key {
+            Some(key) => Deadline::extend(&Entry { memory, key }, now, until),
+            None => _ = self.all.fetch_max(until, Ordering::Relaxed),
         }
     }
 

@@ -137,7 +137,7 @@ pub trait Place {
 
     /// The key's slot, if it is where it most likely is.
     #[inline(always)]
-    fn guess(&self) -> Option<Slot<'_, Self::Rings>> {
+    fn guess(&self, _is_ringed: bool) -> Option<Slot<'_, Self::Rings>> {
         self.find()
     }
 
@@ -164,6 +164,14 @@ pub struct Alone<'a, R> {
     pub word: &'a Word,
     /// The cells that go with it.
     pub rings: R,
+}
+
+impl<'a> Alone<'a, &[AtomicU64]> {
+    /// A slot for a state that fits its word.
+    #[inline]
+    pub fn bare(word: &'a Word) -> Self {
+        Self { word, rings: NO_RINGS }
+    }
 }
 
 impl<R: Rings + Copy> Place for Alone<'_, R> {

@@ -60,7 +60,7 @@ impl<const SYSTEM: bool> Choice for Direct<SYSTEM> {
 /// A key, or `()` for none.
 trait Who: Copy {
     fn key(self) -> Option<Key>;
-    fn place(self, gate: &Gate) -> impl Place + Copy;
+    fn places(self, gate: &Gate) -> (impl Place + Copy, impl Place + Copy);
 }
 
 impl Who for () {
@@ -69,7 +69,7 @@ impl Who for () {
     }
 
     #[inline(always)]
-    fn place(self, gate: &Gate) -> impl Place + Copy {
+    fn places(self, gate: &Gate) -> (impl Place + Copy, impl Place + Copy) {
         gate.alone()
     }
 }
@@ -80,7 +80,7 @@ impl Who for Key {
     }
 
     #[inline(always)]
-    fn place(self, gate: &Gate) -> impl Place + Copy {
+    fn places(self, gate: &Gate) -> (impl Place + Copy, impl Place + Copy) {
         gate.entry(self)
     }
 }
@@ -131,7 +131,7 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
         who: impl Who,
         verb: Verb,
     ) -> Result<Outcome, Miss> {
-        let limit = shared.gates.first.live.limit::<M, _>(who.place(&shared.gates.first));
+        let limit = shared.gates.first.live.limit::<M, _, _>(who.places(&shared.gates.first));
         limit.try_quickly::<REPORT>(|| Self::time(shared), verb, cost)
     }
 
@@ -142,7 +142,7 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
         who: impl Who,
         verb: Verb,
     ) -> Result<Outcome, Miss> {
-        let limit = shared.gates.first.live.limit::<M, _>(who.place(&shared.gates.first));
+        let limit = shared.gates.first.live.limit::<M, _, _>(who.places(&shared.gates.first));
         let outcome =
             limit.try_fully::<REPORT>(|| Self::time(shared), Source::glance, verb, cost)?;
         if outcome.degraded {

@@ -4,7 +4,7 @@ use crossbeam_utils::CachePadded;
 use rillgate_core::algorithm::Sliding;
 use rillgate_core::limit::Verb;
 use rillgate_core::live::Live;
-use rillgate_core::slot::{Alone, Place};
+use rillgate_core::slot::{Alone, Place, TIERS};
 use rillgate_core::sync::Word;
 use rillgate_core::table::{self, Entry, Geometry};
 use rillgate_core::{Grant, Key, Outcome, Policy, Start};
@@ -19,6 +19,9 @@ pub(crate) struct Gate {
     /// The state of calls with no key, on a cache line of its own.
     word: CachePadded<Word>,
     rings: RingStore,
+    /// The last reservation of calls with no key, and of each key.
+    booked_word: CachePadded<Word>,
+    booked_table: Table,
 }
 
 /// A limiter's gates, in the order written. The first is inline, one load nearer to a decision.
@@ -42,17 +45,21 @@ impl Gate {
             table: Table::new(geometry, cells),
             word: CachePadded::default(),
             rings: RingStore::new(1, cells),
+            booked_word: CachePadded::default(),
+            booked_table: Table::new(geometry, [0; TIERS]),
         }
     }
 
-    #[inline]
-    pub fn alone(&self) -> Alone<'_, &RingStore> {
-        Alone { word: &self.word, rings: &self.rings }
+    /// The places of the state and the last reservation of calls with no key.
+    #[inline(always)]
+    pub fn alone(&self) -> (impl Place + Copy, impl Place + Copy) {
+        (Alone { word: &self.word, rings: &self.rings }, Alone::bare(&self.booked_word))
     }
 
-    #[inline]
-    pub fn entry(&self, key: Key) -> Entry<'_, Table> {
-        Entry { memory: &self.table, key }
+    /// The places of a key's state and its last reservation.
+    #[inline(always)]
+    pub fn entry(&self, key: Key) -> (impl Place + Copy, impl Place + Copy) {
+        (Entry { memory: &self.table, key }, Entry { memory: &self.booked_table, key })
     }
 
     #[inline(always)]
@@ -77,18 +84,23 @@ impl Gate {
     }
 
     pub fn reset(&self, key: Option<Key>) {
+        fn reset((state, booked): (impl Place, impl Place)) {
+            state.reset();
+            booked.reset();
+        }
         match key {
-            None => self.alone().reset(),
-            Some(key) => self.entry(key).reset(),
+            None => reset(self.alone()),
+            Some(key) => reset(self.entry(key)),
         }
     }
 
     pub fn clear(&self) {
         self.reset(None);
         table::clear(&self.table);
+        table::clear(&self.booked_table);
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.table.bytes() + self.rings.bytes()
+        size_of::<Self>() + self.table.bytes() + self.rings.bytes() + self.booked_table.bytes()
     }
 }

@@ -123,6 +123,13 @@ pub(crate) fn reserve(call: Call<'_>, max_wait: u64) -> Decision<'_> {
         if take_all(&mut parts, &[timed; MAX_LIMITS], Verb::Book(at)) {
             return conclude(parts, Verb::Book(at)).wait_for(wait);
         }
+        // Either a race was lost, or the turn is later than one of the limits can count to.
+        let mut then = timed;
+        then.moment.now = at;
+        let is_beyond = |gate| then.run::<true>(gate, Verb::Peek).status.retry_after == NEVER;
+        if call.shared.gates.iter().any(is_beyond) {
+            return conclude(parts, Verb::Peek).retry_in(NEVER);
+        }
     }
 }
 

@@ -108,16 +108,6 @@ impl<M: Meter, const PREPAID: bool> Bucket<M, PREPAID> {
     fn is_in_range(&self, reading: &Reading, cost: u64) -> bool {
         reading.cursor(self.deposit(cost) + i128::from(!PREPAID)) >> STATE_BITS == 0
     }
-
-    /// The highest level at which any call on this cursor may have been told to go.
-    fn latest_go(&self, cursor: i128, refund: &Refund) -> i128 {
-        let behind = match (refund.booked_loosely, PREPAID) {
-            (true, _) => self.price(1),
-            (false, true) => self.room,
-            (false, false) => self.room + self.price(1),
-        };
-        self.level(refund.booked_until).min(cursor - behind)
-    }
 }
 
 impl<M: Meter, const PREPAID: bool> Tenant for Bucket<M, PREPAID> {
@@ -151,18 +141,25 @@ impl<M: Meter, const PREPAID: bool> Mechanism for Bucket<M, PREPAID> {
 
     #[inline]
     fn mark(&self, reading: &Reading, _next: State) -> Mark {
-        Mark::new(reading.level as u128, 0)
+        Mark { wide: reading.level as u128, narrow: self.meter.to_words() }
     }
 
     fn refund<R: Rings>(&self, slot: &Slot<'_, R>, refund: &Refund) -> bool {
-        // What has drained since the grant is no longer its to give back. Nor is what will have
-        // drained by the last reservation, which keeps its place in time.
-        let mut level = self.level(refund.now);
+        // The units are worth what was paid for them, less what has drained since.
+        let (granted, paid) = (refund.mark.wide as i128, M::from_words(refund.mark.narrow));
+        let worth = |level: i128| paid.price(refund.units) as i128 - (level - granted).max(0);
+        let (cursor, level) = (slot.state as i128, self.level(refund.now));
+        let mut give = worth(level);
         if refund.booked_until > refund.now {
-            level = level.max(self.latest_go(slot.state as i128, refund));
+            // A reservation keeps its place in time, so what will have drained by then is gone
+            // too. The cursor is at least one unit past the last of them.
+            let booked = self.level(refund.booked_until);
+            give = give.min(worth(booked.min(cursor - self.price(1))));
+            // Nor may a call on credit now overtake a reservation, which would not pay for it.
+            if !PREPAID && self.room > 0 && cursor > level + self.room {
+                give = give.min(cursor - self.room - booked);
+            }
         }
-        let drained = (level - refund.mark.parts().0 as i128).max(0);
-        let give = self.price(refund.units) - drained;
         // A cursor that hit its ceiling has lost count of the debt.
         give <= 0 || slot.state == MAX_STATE || slot.commit(slot.state.saturating_sub(give as u128))
     }

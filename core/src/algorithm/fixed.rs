@@ -94,12 +94,12 @@ impl Mechanism for Fixed {
 
     #[inline]
     fn mark(&self, reading: &Reading, _next: State) -> Mark {
-        Mark::new(0, reading.window)
+        Mark::of(reading.window)
     }
 
     fn refund<R: Rings>(&self, slot: &Slot<'_, R>, refund: &Refund) -> bool {
         let Reading { window, used } = Reading::unpack(slot.state);
-        window != refund.mark.parts().1
+        window != refund.mark.number()
             || used == MAX_USED
             || slot.commit(Reading { window, used: used.saturating_sub(refund.units) }.pack())
     }

@@ -32,18 +32,20 @@ pub const WORDS: usize = 8;
 
 /// What an admission must remember to be refunded. Each mechanism gives it its own meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mark([u64; 3]);
+pub struct Mark {
+    wide: u128,
+    narrow: [u64; 2],
+}
 
 impl Mark {
     #[inline]
-    fn new(wide: u128, narrow: u64) -> Self {
-        Self([wide as u64, (wide >> 64) as u64, narrow])
+    fn of(number: u64) -> Self {
+        Self { wide: 0, narrow: [number, 0] }
     }
 
     #[inline]
-    fn parts(self) -> (u128, u64) {
-        let Self([low, high, narrow]) = self;
-        (u128::from(high) << 64 | u128::from(low), narrow)
+    fn number(self) -> u64 {
+        self.narrow[0]
     }
 }
 
@@ -58,10 +60,8 @@ pub struct Refund {
     pub units: u64,
     /// The time, read after the slot was.
     pub now: u64,
-    /// The latest instant that any key has reserved.
+    /// No reservation of this key is for a later instant.
     pub booked_until: u64,
-    /// Whether some reservation still to come is later than this limit alone required.
-    pub booked_loosely: bool,
 }
 
 /// One way to decide. Instants are on the caller's clock, and [`NEVER`] means never.

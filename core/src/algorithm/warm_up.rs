@@ -165,14 +165,13 @@ impl Mechanism for WarmUp {
 
     #[inline]
     fn mark(&self, reading: &Reading, next: State) -> Mark {
-        Mark::new(u128::from(reading.warmth) << STATE_BITS | next, whole_nanoseconds(reading.free))
+        Mark { wide: next, narrow: [whole_nanoseconds(reading.free), reading.warmth] }
     }
 
     /// Makes the call again at its true cost. Once a later call has gone, the time is spent.
     fn refund<R: Rings>(&self, slot: &Slot<'_, R>, refund: &Refund) -> bool {
-        let (packed, went) = refund.mark.parts();
-        let warmth = (packed >> STATE_BITS) as u64;
-        if slot.state != packed ^ u128::from(warmth) << STATE_BITS || self.is_closed() {
+        let Mark { wide: left, narrow: [went, warmth] } = refund.mark;
+        if slot.state != left || self.is_closed() {
             return true;
         }
         let next = self.take(u128::from(went) << POINT, warmth, refund.cost - refund.units);

@@ -1,7 +1,8 @@
 //! One limit for each key, in fixed storage.
 
 use super::{Handle, Single};
-use crate::limit::{Bookings, Limit, Source};
+use crate::limit::{Limit, Source};
+use crate::slot::Alone;
 use crate::sync::{AtomicU64, Word};
 use crate::table::{self, Entry, Group, Header, Memory, SLOTS};
 use crate::{AsKey, Secret};
@@ -27,7 +28,7 @@ pub struct Keyed<S, const CELLS: usize, const GROUPS: usize> {
     groups: [Group; GROUPS],
     floors: [Word; 4],
     header: Header,
-    bookings: Bookings,
+    booked: Word,
     secret: Secret,
     source: S,
     cells: [[[AtomicU64; CELLS]; SLOTS]; GROUPS],
@@ -42,7 +43,7 @@ impl<S: Copy, const CELLS: usize> Single<S, CELLS> {
             groups: [const { Group::new() }; GROUPS],
             floors: [const { Word::new() }; 4],
             header: Header::new(),
-            bookings: Bookings::new(),
+            booked: Word::new(),
             secret,
             source: self.source,
             cells: [const { [const { [const { AtomicU64::new(0) }; CELLS] }; SLOTS] }; GROUPS],
@@ -58,7 +59,7 @@ where
     #[inline]
     pub fn key(&self, key: impl AsKey) -> Handle<'_, &S, Entry<'_, Self>> {
         let place = Entry { memory: self, key: self.secret.hash(key) };
-        Handle(Limit { source: &self.source, bookings: &self.bookings, place })
+        Handle(Limit { source: &self.source, booked: Alone::bare(&self.booked), place })
     }
 
     /// Forgets every key.

@@ -9,12 +9,13 @@ pub use named::*;
 pub use single::Single;
 
 use crate::limit::{Limit, Outcome, Source, Verb, reservable_after};
-use crate::slot::Place;
+use crate::slot::{Alone, Place};
+use crate::sync::AtomicU64;
 use crate::time::Clock;
 
 /// One key of a limiter in fixed storage, or the whole of one that has no keys.
 #[derive(Debug)]
-pub struct Handle<'a, S, P>(Limit<'a, S, P>);
+pub struct Handle<'a, S, P>(Limit<S, P, Alone<'a, &'a [AtomicU64]>>);
 
 impl<S: Source, P: Place + Copy> Handle<'_, S, P> {
     /// Takes `cost` if it fits, and says whether it did. This is the fastest call.

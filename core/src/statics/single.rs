@@ -1,7 +1,7 @@
 //! One limit with no keys, in fixed storage.
 
 use super::Handle;
-use crate::limit::{Bookings, Limit, Outcome, Source};
+use crate::limit::{Limit, Outcome, Source};
 use crate::slot::Alone;
 use crate::sync::{AtomicU64, Word};
 use crate::time::Clock;
@@ -12,7 +12,7 @@ use crate::time::Clock;
 #[repr(C)]
 pub struct Single<S, const CELLS: usize> {
     word: Word,
-    bookings: Bookings,
+    booked: Word,
     pub(super) source: S,
     cells: [AtomicU64; CELLS],
 }
@@ -23,13 +23,13 @@ where
 {
     pub(super) const fn new(source: S) -> Self {
         let cells = [const { AtomicU64::new(0) }; CELLS];
-        Self { word: Word::new(), bookings: Bookings::new(), source, cells }
+        Self { word: Word::new(), booked: Word::new(), source, cells }
     }
 
     #[inline]
     fn handle(&self) -> Handle<'_, &S, Alone<'_, &[AtomicU64]>> {
         let place = Alone { word: &self.word, rings: self.cells.as_slice() };
-        Handle(Limit { source: &self.source, bookings: &self.bookings, place })
+        Handle(Limit { source: &self.source, booked: Alone::bare(&self.booked), place })
     }
 
     /// Takes `cost` if it fits, and says whether it did. This is the fastest call.

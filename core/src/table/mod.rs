@@ -66,6 +66,9 @@ pub trait Memory {
 
     /// One slot's ring of a tier, or no cells. It is made only if `make` is set.
     fn ring(&self, level: usize, slot: usize, tier: usize, make: bool) -> &[AtomicU64];
+
+    /// Hints that a ring of the group that starts at `slot` is about to be read.
+    fn warm_rings(&self, _level: usize, _slot: usize) {}
 }
 
 /// The rings of one slot in a table.
@@ -179,9 +182,12 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
     }
 
     #[inline(always)]
-    fn guess(&self) -> Option<Slot<'_, Self::Rings>> {
+    fn guess(&self, is_ringed: bool) -> Option<Slot<'_, Self::Rings>> {
         let (tag, level) = (Tag::of(self.key), self.memory.depth().checked_sub(1)?);
         let (first, group) = Probes::home(self.memory.level(level), self.key)?;
+        if is_ringed {
+            self.memory.warm_rings(level, first);
+        }
         let (index, word) = group.guess(tag);
         let seen = word.load();
         (Tag::in_word(seen) == tag).then(|| self.slot(level, first + index, word, seen))

@@ -25,7 +25,14 @@ const LAST: u64 = i64::MAX as u64;
 /// # Ok::<(), rillgate::ConfigError>(())
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct ManualClock(Arc<AtomicU64>);
+pub struct ManualClock(Arc<Times>);
+
+#[derive(Debug, Default)]
+struct Times {
+    now: AtomicU64,
+    /// The latest time that the clock was ever set away from.
+    furthest: AtomicU64,
+}
 
 impl ManualClock {
     /// A clock at zero.
@@ -45,10 +52,10 @@ impl ManualClock {
 
     /// Moves the clock forward by a number of nanoseconds.
     pub fn advance_ns(&self, by: u64) {
-        let mut seen = self.0.load(Ordering::SeqCst);
+        let mut seen = self.0.now.load(Ordering::SeqCst);
         let later = |now: u64| now.saturating_add(by).min(LAST);
         while let Err(changed) =
-            self.0.compare_exchange(seen, later(seen), Ordering::SeqCst, Ordering::SeqCst)
+            self.0.now.compare_exchange(seen, later(seen), Ordering::SeqCst, Ordering::SeqCst)
         {
             seen = changed;
         }
@@ -56,12 +63,18 @@ impl ManualClock {
 
     /// Puts the clock at a time since zero, which may be earlier than it shows now.
     pub fn set(&self, to: Duration) {
-        self.0.store(nanoseconds(to).min(LAST), Ordering::SeqCst);
+        self.0.furthest.fetch_max(self.nanoseconds(), Ordering::SeqCst);
+        self.0.now.store(nanoseconds(to).min(LAST), Ordering::SeqCst);
+    }
+
+    /// The latest time that the clock has ever shown.
+    pub(super) fn latest(&self) -> u64 {
+        self.nanoseconds().max(self.0.furthest.load(Ordering::SeqCst))
     }
 
     #[inline]
     pub(super) fn nanoseconds(&self) -> u64 {
-        let now = self.0.load(Ordering::SeqCst);
+        let now = self.0.now.load(Ordering::SeqCst);
         // Pairs with the fence before a change of rate reads its instant: a caller that has seen
         // a later time than that then sees the change.
         fence(Ordering::SeqCst);

@@ -42,7 +42,7 @@ impl Clock for Source {
     fn latest(&self) -> u64 {
         match self {
             Self::System => system::exact(),
-            Self::Manual(clock) => clock.nanoseconds(),
+            Self::Manual(clock) => clock.latest(),
         }
     }
 }

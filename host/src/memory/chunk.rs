@@ -2,12 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use std::alloc::{self, Layout};
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
 use rillgate_core::sync::{AtomicPtr, AtomicU64, Ordering, Word};
 use rillgate_core::table::Group;
+
+use super::pages;
 
 /// A type that a [`Chunk`] can hold.
 ///
@@ -55,14 +56,10 @@ impl<T: Zeroed> Chunk<T> {
         if !self.get().is_empty() {
             return true;
         }
-        let Some(layout) = self.layout().filter(|_| self.len > 0) else { return false };
-        // SAFETY: the layout's size is above zero.
-        let start = unsafe { alloc::alloc_zeroed(layout) };
+        let start =
+            if self.len == 0 { ptr::null_mut() } else { pages::allocate(self.size(), dense) };
         if start.is_null() {
             return false;
-        }
-        if dense {
-            prefer_huge_pages(start, layout.size());
         }
         if cfg!(rillgate_loom) {
             for index in 0..self.len {
@@ -72,10 +69,24 @@ impl<T: Zeroed> Chunk<T> {
         }
         let null = ptr::null_mut();
         if self.start.compare_exchange(null, start, Ordering::AcqRel, Ordering::Acquire).is_err() {
-            // SAFETY: it was allocated above with this layout, and nobody else has seen it.
-            unsafe { alloc::dealloc(start, layout) };
+            // SAFETY: it was allocated above, and nobody else has seen it.
+            unsafe { pages::free(start, self.size()) };
         }
         true
+    }
+
+    /// Hints that some items are about to be read.
+    #[inline(always)]
+    pub fn prefetch(&self, start: usize, count: usize) {
+        let items = self.get().get(start..start + count).unwrap_or_default();
+        for _item in items.iter().step_by(64 / size_of::<T>()).chain(items.last()) {
+            // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing.
+            #[cfg(target_arch = "x86_64")]
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T0>(ptr::from_ref(_item).cast());
+            }
+        }
     }
 
     /// How many bytes are allocated.
@@ -83,11 +94,9 @@ impl<T: Zeroed> Chunk<T> {
         size_of_val(self.get())
     }
 
-    /// Room for the items at any alignment. Asked for more than its usual alignment, the system
-    /// allocator writes the zeros itself, where otherwise pages cost nothing until they are used.
-    fn layout(&self) -> Option<Layout> {
-        let size = size_of::<T>().checked_mul(self.len)?.checked_add(align_of::<T>())?;
-        Layout::array::<u8>(size).ok()
+    /// Room for the items at any alignment.
+    fn size(&self) -> usize {
+        size_of::<T>().saturating_mul(self.len).saturating_add(align_of::<T>())
     }
 
     #[inline]
@@ -99,27 +108,9 @@ impl<T: Zeroed> Chunk<T> {
 impl<T: Zeroed> Drop for Chunk<T> {
     fn drop(&mut self) {
         let start = self.start.load(Ordering::Acquire);
-        if let Some(layout) = self.layout().filter(|_| !start.is_null()) {
-            // SAFETY: `make` allocated it with this layout, and no slice outlives `self`.
-            unsafe { alloc::dealloc(start, layout) };
+        if !start.is_null() {
+            // SAFETY: `make` allocated it with this size, and no slice outlives `self`.
+            unsafe { pages::free(start, self.size()) };
         }
     }
 }
-
-/// A table is read at random, so with small pages nearly every call to a large one misses the
-/// TLB as well as the cache.
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages(start: *mut u8, size: usize) {
-    use rustix::mm::{Advice, madvise};
-    const HUGE: usize = 2 << 20;
-    let skip = start.align_offset(HUGE);
-    let size = size.saturating_sub(skip) / HUGE * HUGE;
-    if size > 0 {
-        // SAFETY: the range is whole pages of our own allocation, and this advice leaves their
-        // contents alone. It is only advice, so a refusal changes nothing.
-        let _ = unsafe { madvise(start.add(skip).cast(), size, Advice::LinuxHugepage) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_start: *mut u8, _size: usize) {}

@@ -295,7 +295,7 @@ impl Mechanism for Sliding {
 
     #[inline]
     fn mark(&self, reading: &Reading, _next: State) -> Mark {
-        Mark::new(0, reading.stamp)
+        Mark::of(reading.stamp)
     }
 
     fn refund<R: Rings>(&self, slot: &Slot<'_, R>, refund: &Refund) -> bool {

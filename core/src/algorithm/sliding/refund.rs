@@ -14,7 +14,7 @@ use crate::slot::{Rings, Slot};
 impl Sliding {
     /// False means: nothing given back yet, look again.
     pub(super) fn give_back<R: Rings>(&self, slot: &Slot<'_, R>, refund: &Refund) -> bool {
-        let granted = refund.mark.parts().1;
+        let granted = refund.mark.number();
         let is_counted = |head: &Head| (granted..self.expiry(granted)).contains(&head.tick);
         let head = self.layout.unpack(slot.state);
         let used = self.read(slot.state, &slot.rings, refund.now).used;
