@@ -1,0 +1,44 @@
+//! The hash of a key, which every process that shares a table must agree on.
+
+use std::collections::HashSet;
+
+use rillgate_core::{Key, Secret};
+
+#[test]
+fn the_hash_is_rapidhash_v3_with_secrets_drawn_from_the_seed() {
+    use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
+
+    let bytes: Vec<u8> = (0..=255).cycle().take(600).collect();
+    for key in (0..=bytes.len()).map(|length| &bytes[..length]) {
+        let expected = rapidhash_v3_seeded(key, &RapidSecrets::seed(0x5eed));
+        assert_eq!(Secret::new(0x5eed).hash(key), Key(expected), "{} bytes", key.len());
+    }
+}
+
+/// Recorded values, which catch a change in the crate that the test above would follow.
+#[test]
+fn the_hash_is_stable_for_a_fixed_secret() {
+    let long = "0123456789".repeat(30);
+    let keys = ["", "a", "user-7", "2001:db8::1:2:3:4", &long];
+    let expected = [
+        0x44b7968c42ece604,
+        0x256d99dbfa5f6c4,
+        0xa0b8aa9a74bb3c94,
+        0xe73b4870aa773992,
+        0x34a0e2df72d79d26,
+    ];
+    assert_eq!(keys.map(|key| Secret::new(0x5eed).hash(key).0), expected);
+}
+
+#[test]
+fn each_secret_gives_other_hashes() {
+    for key in ["", "user-7"] {
+        let hashes: HashSet<_> = (0..1000).map(|seed| Secret::new(seed).hash(key).0).collect();
+        assert_eq!(hashes.len(), 1000);
+    }
+}
+
+#[test]
+fn a_secret_is_not_printed() {
+    assert_eq!(format!("{:?}", Secret::new(1)), format!("{:?}", Secret::new(2)));
+}
