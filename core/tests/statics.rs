@@ -55,9 +55,9 @@ from_a_static! {
         FixedWindow::new(RATE) => 4, SECOND;
     a_token_bucket_limits_from_a_static: TokenBucket, Keyed<Steady, 0, 2> =
         TokenBucket::new(RATE, 7) => 7, 250 * MILLISECOND;
-    a_leaky_bucket_limits_from_a_static: LeakyBucket, Keyed<Bucket<Tokens>, 0, 2> =
+    a_leaky_bucket_limits_from_a_static: LeakyBucket, Keyed<Bucket<Tokens, false>, 0, 2> =
         LeakyBucket::new(RATE) => 1, 250 * MILLISECOND;
-    a_smooth_bursty_limits_from_a_static: SmoothBursty, Keyed<Bucket<Time>, 0, 2> =
+    a_smooth_bursty_limits_from_a_static: SmoothBursty, Keyed<Bucket<Time, false>, 0, 2> =
         SmoothBursty::new(RATE) => 5, 250 * MILLISECOND;
     // The first of two cold permits costs the mean of 750 ms and 500 ms.
     a_smooth_warming_up_limits_from_a_static: SmoothWarmingUp, Keyed<WarmUp, 0, 2> =

@@ -59,11 +59,14 @@ fn is_possible(step: &Step) -> bool {
 }
 
 /// Calls with no key go to `single`, and the rest to a table made from it.
-fn replay<S: Source + Copy, const CELLS: usize>(
+fn replay<S: Copy, const CELLS: usize>(
     single: &Single<S, CELLS>,
     steps: &[Step],
     subject: Option<&str>,
-) -> Result<(), String> {
+) -> Result<(), String>
+where
+    for<'a> &'a S: Source,
+{
     let keyed = single.keyed::<2>(Secret::new(7));
     let mut named = HashMap::<String, (Option<String>, Outcome)>::new();
     run::steps(steps, subject, |step, now, key| {
