@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use rillgate_core::{Key, Secret};
 
 #[test]
-fn the_hash_is_rapidhash_v3_with_secrets_drawn_from_the_seed() {
-    use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
+fn the_hash_is_rapidhash_v3_micro_with_secrets_drawn_from_the_seed() {
+    use rapidhash::v3::{RapidSecrets, rapidhash_v3_micro_inline};
 
     let bytes: Vec<u8> = (0..=255).cycle().take(600).collect();
     for key in (0..=bytes.len()).map(|length| &bytes[..length]) {
-        let expected = rapidhash_v3_seeded(key, &RapidSecrets::seed(0x5eed));
+        let expected = rapidhash_v3_micro_inline::<true, false>(key, &RapidSecrets::seed(0x5eed));
         assert_eq!(Secret::new(0x5eed).hash(key), Key(expected), "{} bytes", key.len());
     }
 }
@@ -25,7 +25,7 @@ fn the_hash_is_stable_for_a_fixed_secret() {
         0x256d99dbfa5f6c4,
         0xa0b8aa9a74bb3c94,
         0xe73b4870aa773992,
-        0x34a0e2df72d79d26,
+        0x832e58313544b8f7,
     ];
     assert_eq!(keys.map(|key| Secret::new(0x5eed).hash(key).0), expected);
 }
