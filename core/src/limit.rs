@@ -87,6 +87,8 @@ pub struct Status {
 pub struct Outcome {
     /// Whether the call may go.
     pub allowed: bool,
+    /// Whether it was admitted and not only peeked at, and so can be settled.
+    pub is_taken: bool,
     /// Whether the key had no slot, and started from the usage of keys displaced from a full table.
     pub degraded: bool,
     /// The time of the decision.
@@ -333,7 +335,13 @@ impl Call {
         allowed: bool,
     ) -> Outcome {
         let Self { degraded, asked: now, cost, .. } = *self;
-        let mut outcome = Outcome { allowed, degraded, now, ..Outcome::default() };
+        let mut outcome = Outcome {
+            allowed,
+            is_taken: allowed && self.verb != Verb::Peek,
+            degraded,
+            now,
+            ..Outcome::default()
+        };
         if REPORT {
             let until = |at: u64| if at == NEVER { NEVER } else { at.saturating_sub(now) };
             outcome.status.limit = mechanism.limit();

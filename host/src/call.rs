@@ -1,10 +1,10 @@
 //! A key and a cost, and the things that can be done with them.
 
-use std::fmt;
 use std::time::Duration;
+use std::{fmt, ptr};
 
 use rillgate_core::limit::Verb;
-use rillgate_core::{AsKey, Key, NEVER};
+use rillgate_core::{AsKey, Key, MAX_LIMITS, NEVER};
 use smallvec::SmallVec;
 
 use crate::clock::nanoseconds;
@@ -105,6 +105,8 @@ impl fmt::Debug for Call<'_> {
 
 /// Decides several calls as one: all are charged, or none is.
 ///
+/// Calls for the same limiter and key count as one, with their costs added.
+///
 /// ```
 /// use rillgate::{Limiter, decide_all};
 ///
@@ -116,5 +118,12 @@ impl fmt::Debug for Call<'_> {
 /// ```
 #[must_use]
 pub fn decide_all<'a>(calls: impl IntoIterator<Item = Call<'a>>) -> Decision<'a> {
-    stack::decide(&calls.into_iter().collect::<SmallVec<[_; 8]>>(), Verb::Take)
+    let mut distinct = SmallVec::<[Call<'a>; MAX_LIMITS]>::new();
+    for call in calls {
+        match distinct.iter_mut().find(|it| ptr::eq(it.shared, call.shared) && it.key == call.key) {
+            Some(earlier) => earlier.cost = earlier.cost.saturating_add(call.cost),
+            None => distinct.push(call),
+        }
+    }
+    stack::decide(&distinct, Verb::Take)
 }

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
-use rillgate_core::limit::Verb;
 use rillgate_core::{Grant, MAX_LIMITS, NEVER, Outcome, Status};
 use smallvec::SmallVec;
 
@@ -19,14 +18,15 @@ pub(crate) struct Part<'a> {
     pub grant: Grant,
     pub status: Status,
     pub allowed: bool,
+    pub is_taken: bool,
     pub degraded: bool,
 }
 
 impl<'a> Part<'a> {
     #[inline]
     pub fn new(call: Call<'a>, gate: &'a Gate, outcome: &Outcome) -> Self {
-        let Outcome { allowed, degraded, grant, status, .. } = *outcome;
-        Self { call, gate, grant, status, allowed, degraded }
+        let Outcome { allowed, is_taken, degraded, grant, status, .. } = *outcome;
+        Self { call, gate, grant, status, allowed, is_taken, degraded }
     }
 
     pub fn settle(&self, real: u64) {
@@ -51,8 +51,6 @@ enum Held<'a> {
 pub struct Decision<'a> {
     parts: Held<'a>,
     allowed: bool,
-    /// Whether the call was admitted and not only peeked at.
-    is_charged: bool,
     retry_after: u64,
     wait: u64,
 }
@@ -77,18 +75,16 @@ fn duration(nanoseconds: u64) -> Option<Duration> {
 impl<'a> Decision<'a> {
     /// The decision of one limit. It is built in place, since a decision is large to move.
     #[inline(always)]
-    pub(crate) fn of(part: Part<'a>, verb: Verb) -> Self {
+    pub(crate) fn of(part: Part<'a>) -> Self {
         let Part { allowed, status: Status { retry_after, .. }, .. } = part;
-        let is_charged = allowed && verb != Verb::Peek;
-        Self { parts: Held::One(part), allowed, is_charged, retry_after, wait: 0 }
+        Self { parts: Held::One(part), allowed, retry_after, wait: 0 }
     }
 
     #[inline]
-    pub(crate) fn of_all(parts: Parts<'a>, verb: Verb) -> Self {
+    pub(crate) fn of_all(parts: Parts<'a>) -> Self {
         let allowed = parts.iter().all(|part| part.allowed);
         let retry_after = parts.iter().map(|part| part.status.retry_after).max().unwrap_or(0);
-        let is_charged = allowed && verb != Verb::Peek;
-        Self { parts: Held::Many(parts), allowed, is_charged, retry_after, wait: 0 }
+        Self { parts: Held::Many(parts), allowed, retry_after, wait: 0 }
     }
 
     #[inline]
@@ -168,9 +164,7 @@ impl<'a> Decision<'a> {
     /// A window gives nothing into a later window, and a bucket gives the difference less what
     /// has refilled since.
     pub fn settle(self, real_cost: u64) {
-        if self.is_charged {
-            self.parts().iter().for_each(|part| part.settle(real_cost));
-        }
+        self.parts().iter().filter(|part| part.is_taken).for_each(|part| part.settle(real_cost));
     }
 
     /// Settles for nothing. To count only failures, decide first and refund on success.

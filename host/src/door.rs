@@ -108,7 +108,7 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
     #[inline(always)]
     fn decide<'a>(call: &Call<'a>, verb: Verb, who: impl Who) -> Decision<'a> {
         let Call { shared, cost, .. } = *call;
-        let answer = |outcome| Decision::of(Part::new(*call, &shared.gates.first, &outcome), verb);
+        let answer = |outcome| Decision::of(Part::new(*call, &shared.gates.first, &outcome));
         let outcome = match Self::quickly::<true>(shared, cost, who, verb) {
             Ok(outcome) => return answer(outcome),
             Err(Miss::Elsewhere) => Self::fully::<true>(shared, cost, who, verb),

@@ -99,7 +99,7 @@ pub(crate) fn decide<'a>(calls: &[Call<'a>], verb: Verb) -> Decision<'a> {
     if verb == Verb::Take && parts.iter().all(|part| part.allowed) {
         take_all(&mut parts, &times, verb);
     }
-    conclude(parts, verb)
+    conclude(parts)
 }
 
 /// Books the first instant at which all of a call's limits have room.
@@ -115,20 +115,20 @@ pub(crate) fn reserve(call: Call<'_>, max_wait: u64) -> Decision<'_> {
             bookable_after = bookable_after.max(outcome.bookable_after);
             parts.push(part);
         }
-        let wait = if at == NEVER { NEVER } else { at - timed.moment.now };
+        let wait = if at > i64::MAX as u64 { NEVER } else { at - timed.moment.now };
         let retry_after = reservable_after(wait, bookable_after, max_wait);
         if retry_after > 0 {
-            return conclude(parts, Verb::Peek).retry_in(retry_after);
+            return conclude(parts).retry_in(retry_after);
         }
         if take_all(&mut parts, &[timed; MAX_LIMITS], Verb::Book(at)) {
-            return conclude(parts, Verb::Book(at)).wait_for(wait);
+            return conclude(parts).wait_for(wait);
         }
         // Either a race was lost, or the turn is later than one of the limits can count to.
         let mut then = timed;
         then.moment.now = at;
         let is_beyond = |gate| then.run::<true>(gate, Verb::Peek).status.retry_after == NEVER;
         if call.shared.gates.iter().any(is_beyond) {
-            return conclude(parts, Verb::Peek).retry_in(NEVER);
+            return conclude(parts).retry_in(NEVER);
         }
     }
 }
@@ -158,11 +158,11 @@ fn take_all<'a>(parts: &mut [Part<'a>], times: &[Timed<'a>], verb: Verb) -> bool
 
 /// Counts the decision once for each call that was degraded, and sums it up.
 #[inline]
-fn conclude(parts: Parts<'_>, verb: Verb) -> Decision<'_> {
+fn conclude(parts: Parts<'_>) -> Decision<'_> {
     for own in parts.chunk_by(|_, next| !ptr::eq(next.gate, &next.call.shared.gates.first)) {
         if own.iter().any(|part| part.degraded) {
             own[0].call.shared.count_degraded();
         }
     }
-    Decision::of_all(parts, verb)
+    Decision::of_all(parts)
 }

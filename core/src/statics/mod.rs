@@ -60,7 +60,7 @@ impl<S: Source, P: Place + Copy> Handle<'_, S, P> {
     /// Corrects an admitted call to its `real` cost. Call it once for an outcome, and see
     /// [`Clock`] for why `now` should be a function.
     pub fn settle(&self, now: impl Clock, outcome: Outcome, real: u64) {
-        if outcome.allowed {
+        if outcome.is_taken {
             self.0.settle(&now, outcome.grant, real);
         }
     }

@@ -23,6 +23,9 @@ use crate::sync::{Ordering, fence};
 /// busy keys that drain between calls would take each other's slots on every call.
 const GRACE: u64 = 100_000_000;
 
+/// How many groups are searched for the least used slot.
+const VICTIM_GROUPS: usize = 8;
+
 /// How many later claims show that a claim's maker has stopped.
 const PATIENCE: u64 = 1024;
 
@@ -127,16 +130,22 @@ impl<'a, M: Memory> Entry<'a, M> {
     #[inline(never)]
     fn displace(&self, depth: usize, tenant: &impl Tenant) -> Option<TableSlot<'a, M>> {
         let (level, mut least) = (depth.checked_sub(1)?, None);
-        for (first, group) in self.groups(level) {
+        let own_floor = self.floor(Tag::of(self.key))?;
+        for (first, group) in self.groups(level).take(VICTIM_GROUPS) {
             for (index, word) in group.words().iter().enumerate() {
                 let slot = self.slot(level, first + index, word, word.load());
-                let burden = match slot.seen {
-                    seen if Tag::in_word(seen).is_owner() => tenant.burden(slot.state, &slot.rings),
-                    VACANT => 0,
-                    _ => u128::MAX,
+                let tag = Tag::in_word(slot.seen);
+                let rank = match slot.seen {
+                    VACANT => (0, 0),
+                    _ if !tag.is_owner() => (2, 0),
+                    // A newcomer would inherit what it leaves in its own floor, so those come later.
+                    _ => {
+                        let is_kin = core::ptr::eq(self.floor(tag)?, own_floor);
+                        (u8::from(is_kin), tenant.burden(slot.state, &slot.rings))
+                    }
                 };
-                if least.as_ref().is_none_or(|&(least, _)| burden < least) {
-                    least = Some((burden, slot));
+                if least.as_ref().is_none_or(|&(least, _)| rank < least) {
+                    least = Some((rank, slot));
                 }
             }
         }

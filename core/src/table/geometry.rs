@@ -41,6 +41,6 @@ impl Geometry {
         }
         let size = |level| if level < levels { first * GROWTH.pow(level) } else { 0 };
         let groups = core::array::from_fn(|level| size(level as u32));
-        Self { groups, levels: levels as usize, floors: total.min(256) }
+        Self { groups, levels: levels as usize, floors: (total / 4).max(256) }
     }
 }

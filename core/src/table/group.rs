@@ -103,7 +103,7 @@ impl Group {
 const PROBES: usize = 4;
 
 /// Enough groups that the last level takes `max_keys` without displacing any.
-const LAST_PROBES: usize = 8;
+const LAST_PROBES: usize = 16;
 
 /// The groups that a key may use in one level, in order, each with the number of its first slot.
 ///

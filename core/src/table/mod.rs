@@ -49,7 +49,7 @@ pub trait Memory {
     /// The counters.
     fn header(&self) -> &Header;
 
-    /// The floors: at least one, once there is a level.
+    /// The floors. There must be some by the time that the table cannot grow.
     fn floors(&self) -> &[Word];
 
     /// How many levels there are by now. It only rises, and reading it acquires them.

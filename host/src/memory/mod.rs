@@ -114,11 +114,12 @@ impl Memory for Table {
         let Some(level) = self.levels.get(depth).filter(|_| depth < self.max_depth) else {
             return false;
         };
-        let is_made = self.floors.make(false) && level.make(true);
+        let is_last = depth + 1 == self.max_depth;
+        let is_made = (!is_last || self.floors.make(false)) && level.make(true);
         if is_made {
             self.depth.fetch_max(depth as u64 + 1, Ordering::AcqRel);
-        } else if depth == 0 {
-            // A table that cannot grow works as a full one, but with no slots at all it cannot.
+        } else if depth == 0 || !self.floors.make(false) {
+            // A table that cannot grow works as a full one, but that takes slots and floors.
             std::alloc::handle_alloc_error(std::alloc::Layout::new::<Group>());
         }
         is_made
