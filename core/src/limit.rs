@@ -142,11 +142,11 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
     pub fn run<const REPORT: bool>(self, clock: &impl Clock, verb: Verb, cost: u64) -> Outcome {
         match self.try_quickly::<REPORT>(|| Some(clock.now()), verb, cost) {
             Ok(outcome) => outcome,
-            Err(miss) => self.persist::<REPORT>(clock, verb, cost, miss),
+            Err(miss) => out_of_line(move || self.persist::<REPORT>(clock, verb, cost, miss)),
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn persist<const REPORT: bool>(
         self,
         clock: &impl Clock,
@@ -181,7 +181,7 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
         let slot = self.place.guess(S::Mechanism::RINGED).ok_or(Miss::Elsewhere)?;
         let call = Call::new(verb, cost, time().ok_or(Miss::Untimed)?);
         let glanced = self.source.glance().ok_or(Miss::Lost)?;
-        self.attempt::<REPORT>(&glanced, &slot, call).ok_or(Miss::Lost)
+        self.attempt::<REPORT>(&glanced, &slot, call, true).ok_or(Miss::Lost)
     }
 
     /// One attempt, which finds the key wherever it is or gives it a slot. `load` is
@@ -198,7 +198,7 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
         let call = Call::new(verb, cost, time().ok_or(Miss::Untimed)?);
         let loaded = load(self.source).ok_or(Miss::Lost)?;
         let outcome = match found {
-            Some(slot) => self.attempt::<REPORT>(&loaded, &slot, call),
+            Some(slot) => self.attempt::<REPORT>(&loaded, &slot, call, false),
             None => self.arrive::<REPORT>(&loaded, call),
         };
         outcome.ok_or(Miss::Lost)
@@ -226,7 +226,7 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
         }
         let (slot, arrival) = self.place.claim(mechanism, call.now)?;
         let call = Call { now: arrival.now, degraded: arrival.state != 0, ..call };
-        let outcome = self.attempt::<REPORT>(loaded, &slot, call);
+        let outcome = self.attempt::<REPORT>(loaded, &slot, call, false);
         if !outcome.is_some_and(|outcome| outcome.allowed) {
             self.place.withdraw(&slot);
         }
@@ -240,13 +240,14 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
         (mechanism, version): &(S::Mechanism, u64),
         slot: &Slot<'_, P::Rings>,
         call: Call,
+        is_guess: bool,
     ) -> Option<Outcome> {
         let (state, rings) = (slot.state, &slot.rings);
         let mut reading = mechanism.read(state, rings, call.now);
         let allowed = call.is_allowed(mechanism, state, rings, &reading);
         if !allowed || call.takes_nothing() {
             let outcome = call.outcome::<REPORT, _>(mechanism, &reading, rings, allowed);
-            let is_sound = !S::Mechanism::RINGED || slot.is_unchanged();
+            let is_sound = !(is_guess || S::Mechanism::RINGED) || slot.is_unchanged();
             return (is_sound && self.source.is_current(*version)).then_some(outcome);
         }
         let mut due = None;
@@ -287,6 +288,13 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
             }
         }
     }
+}
+
+/// Keeps a rare path, and the work of gathering its arguments, off the usual one.
+#[cold]
+#[inline(never)]
+fn out_of_line<T>(rare: impl FnOnce() -> T) -> T {
+    rare()
 }
 
 impl Call {

@@ -1,5 +1,11 @@
 //! Multiplication by a fraction, with no division and no float on the way to a decision.
 
+/// The upper half of a product: `a` times the fraction `b / 2⁶⁴`.
+#[inline]
+pub(crate) const fn upper(a: u64, b: u64) -> u64 {
+    ((a as u128 * b as u128) >> 64) as u64
+}
+
 /// A positive factor, `mantissa / 2^shift`, right to one part in 2⁶³.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ratio {
@@ -59,7 +65,7 @@ impl Ratio {
     /// `⌊x × self⌋`, for a ratio under one. It needs only the upper half of the product.
     #[inline]
     pub const fn shrinks(self, x: u64) -> u64 {
-        (((x as u128 * self.mantissa as u128) >> 64) as u64).wrapping_shr(self.shift as u32)
+        upper(x, self.mantissa).wrapping_shr(self.shift as u32)
     }
 
     /// `⌊x × self⌋` for a ratio of any size, held to `most`.

@@ -135,11 +135,9 @@ pub trait Place {
     /// The key's slot, if it has one.
     fn find(&self) -> Option<Slot<'_, Self::Rings>>;
 
-    /// The key's slot, if it is where it most likely is.
-    #[inline(always)]
-    fn guess(&self, _is_ringed: bool) -> Option<Slot<'_, Self::Rings>> {
-        self.find()
-    }
+    /// The key's slot, if it is where it most likely is. Its state is only [glimpsed](Word::glimpse),
+    /// and may never have been so unless the slot is then found unchanged.
+    fn guess(&self, is_ringed: bool) -> Option<Slot<'_, Self::Rings>>;
 
     /// How the key would start if it were given a slot now.
     fn preview(&self, tenant: &impl Tenant, now: u64) -> Arrival;
@@ -174,13 +172,24 @@ impl<'a> Alone<'a, &[AtomicU64]> {
     }
 }
 
+impl<'a, R: Copy> Alone<'a, R> {
+    #[inline(always)]
+    fn slot(self, seen: u128) -> Slot<'a, R> {
+        Slot { state: seen, rings: self.rings, word: self.word, seen, owner: 0 }
+    }
+}
+
 impl<R: Rings + Copy> Place for Alone<'_, R> {
     type Rings = R;
 
     #[inline(always)]
     fn find(&self) -> Option<Slot<'_, R>> {
-        let seen = self.word.load();
-        Some(Slot { state: seen, rings: self.rings, word: self.word, seen, owner: 0 })
+        Some(self.slot(self.word.load()))
+    }
+
+    #[inline(always)]
+    fn guess(&self, _is_ringed: bool) -> Option<Slot<'_, R>> {
+        Some(self.slot(self.word.glimpse()))
     }
 
     fn preview(&self, _tenant: &impl Tenant, now: u64) -> Arrival {

@@ -79,7 +79,12 @@ impl Origin {
     /// The time from here to `now`, held between zero and [`MAX_TIME`].
     #[inline]
     pub fn elapsed(self, now: u64) -> u64 {
-        (now as i64).wrapping_sub(self.0).clamp(0, MAX_TIME as i64) as u64
+        let elapsed = now.wrapping_sub(self.0 as u64);
+        if elapsed <= MAX_TIME {
+            return elapsed;
+        }
+        core::hint::cold_path();
+        if i128::from(now) < self.0.into() { 0 } else { MAX_TIME }
     }
 
     /// The instant at which `elapsed` will have passed.

@@ -115,7 +115,7 @@ pub(crate) fn reserve(call: Call<'_>, max_wait: u64) -> Decision<'_> {
             bookable_after = bookable_after.max(outcome.bookable_after);
             parts.push(part);
         }
-        let wait = if at > i64::MAX as u64 { NEVER } else { at - timed.moment.now };
+        let wait = if at == NEVER { NEVER } else { at - timed.moment.now };
         let retry_after = reservable_after(wait, bookable_after, max_wait);
         if retry_after > 0 {
             return conclude(parts).retry_in(retry_after);

@@ -224,17 +224,20 @@ impl<M: Meter, const PREPAID: bool> Mechanism for Bucket<M, PREPAID> {
 #[derive(Clone, Copy, Debug)]
 pub struct Steady {
     meter: Tokens,
-    /// The room and the base, in whole tokens.
-    room: i64,
-    base: i64,
+    /// Zero at a rate of zero.
+    burst: u64,
+    starts_empty: bool,
 }
 
 impl Steady {
     #[cfg(not(rillgate_loom))]
-    pub(crate) const fn new(policy: &Policy, start: Start) -> Self {
-        let Bucket { meter, room, base, .. } = Bucket::<Tokens, true>::new(policy, start);
-        let token = Tokens::weigh(1).ilog2();
-        Self { meter, room: (room >> token) as i64, base: (base >> token) as i64 }
+    pub(crate) const fn new(policy: &Policy, _start: Start) -> Self {
+        let burst = if policy.rate().is_zero() { 0 } else { policy.burst() };
+        Self {
+            meter: Tokens::new(policy.rate()),
+            burst,
+            starts_empty: policy.options().start_empty,
+        }
     }
 }
 
@@ -243,7 +246,11 @@ impl Source for &Steady {
 
     #[inline(always)]
     fn glance(self) -> Option<(Self::Mechanism, u64)> {
-        let [room, base] = [self.room, self.base].map(|n| i128::from(n) * Tokens::weigh(1) as i128);
+        let (mut base, mut room) = (0, Tokens::weigh(self.burst) as i128);
+        if self.starts_empty || self.burst == 0 {
+            core::hint::cold_path();
+            (base, room) = (-room, if self.burst == 0 { -1 } else { room });
+        }
         Some((Bucket { meter: self.meter, since: 0, base, room, queue: u64::MAX }, 0))
     }
 }

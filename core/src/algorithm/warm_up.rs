@@ -17,7 +17,7 @@ use super::meter::{Meter, Time};
 use super::{Mark, Mechanism, Refund, WORDS};
 use crate::Policy;
 use crate::key::scramble;
-use crate::ratio::{Ratio, Round};
+use crate::ratio::{Ratio, Round, upper};
 use crate::slot::{Rings, STATE_BITS, Slot, State, Tenant};
 use crate::time::{NEVER, Origin, Start};
 
@@ -26,53 +26,63 @@ const POINT: u32 = Time::FRACTION;
 /// Full warmth, and the flag that says so.
 const WARM: u64 = 1 << POINT;
 
-/// The last whole nanosecond that a state can hold, as a level.
-const LAST: u128 = ((1 << (STATE_BITS - POINT - 1)) - 1) << POINT;
+/// The last nanosecond that a state can hold.
+const LAST: u64 = (1 << (STATE_BITS - POINT - 1)) - 1;
 
 /// The parameters of a limiter that warms up.
 #[derive(Clone, Copy, Debug)]
 pub struct WarmUp {
     origin: Origin,
     time: Time,
+    /// In nanoseconds.
+    warmup: u64,
     /// Warmth gained per unit, times 2³².
     warming: Ratio,
-    /// Warmth lost per idle nanosecond.
-    cooling: Ratio,
-    /// The warmth above which there is no surcharge.
-    threshold: u64,
-    /// The surcharge still to pay in nanoseconds, per square of warmth below the threshold.
-    steepness: Ratio,
+    /// Warmth lost per idle nanosecond: a whole part, and a fraction of 2⁶⁴.
+    cooling: (u64, u64),
+    /// 2⁶³ over the warmth at which the surcharge ends.
+    steepness: u64,
+    /// What all the surcharges add up to, in quarters of a nanosecond.
+    surcharges: u64,
 }
 
-/// A key at one instant.
+/// One key's state.
 #[derive(Clone, Copy, Debug)]
-pub struct Reading {
-    level: u128,
-    /// The level at which the next call may go, and never behind `level`.
-    free: u128,
+struct Turn {
+    /// When the next call may go, in whole nanoseconds and a fraction.
+    free: u64,
+    fraction: u64,
     warmth: u64,
 }
 
-#[inline]
-fn unpack(state: State) -> (u128, u64) {
-    let (whole, low) = (state >> (POINT + 1) << POINT, state as u64 & (2 * WARM - 1));
-    if low >= WARM { (whole | u128::from(low - WARM), WARM) } else { (whole, low) }
-}
+impl Turn {
+    #[inline]
+    fn unpack(state: State) -> Self {
+        let (free, low) = ((state >> (POINT + 1)) as u64, state as u64 & (2 * WARM - 1));
+        Self { free, fraction: low.saturating_sub(WARM), warmth: low.min(WARM) }
+    }
 
-#[inline]
-fn pack(free: u128, warmth: u64) -> State {
-    let free = free.min(LAST);
-    if warmth >= WARM {
-        free >> POINT << (POINT + 1) | u128::from(WARM | free as u64 & (WARM - 1))
-    } else {
-        u128::from(whole_nanoseconds(free)) << (POINT + 1) | u128::from(warmth)
+    #[inline]
+    fn pack(self) -> State {
+        let (free, low) = match self.warmth {
+            WARM.. => (self.free, WARM | self.fraction),
+            warmth => (self.due(), warmth),
+        };
+        u128::from(free.min(LAST)) << (POINT + 1) | u128::from(low)
+    }
+
+    /// The first whole nanosecond at which the next call may go.
+    #[inline]
+    fn due(self) -> u64 {
+        self.free + u64::from(self.fraction != 0)
     }
 }
 
-/// A level, rounded up.
-#[inline]
-fn whole_nanoseconds(level: u128) -> u64 {
-    ((level + u128::from(WARM - 1)) >> POINT) as u64
+/// A key at one instant. Its turn is never in the past.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    turn: Turn,
+    is_due: bool,
 }
 
 impl WarmUp {
@@ -82,48 +92,53 @@ impl WarmUp {
         let (warmup, c, one) = (policy.warmup() as u128, policy.cold_factor() as u128, 1000);
         let time = Time::new(policy.rate());
         let Ratio { mantissa, shift } = time.interval;
-        let stored = warmup * (c + 5 * one);
-        let warming = mantissa as u128 * 2 * (c + one);
-        let threshold = WARM as u128 * 4 * one / (c + 5 * one);
-        let surcharges = warmup * (c - one);
+        let (spent, stored) = (mantissa as u128 * 2 * (c + one), warmup * (c + 5 * one));
+        let cooling = ((WARM as u128) << 64).div_ceil(if warmup == 0 { 1 } else { warmup });
         Self {
             origin: start.origin(),
             time,
-            warming: Ratio::new(warming, stored, 32 - shift as i32, Round::Up),
-            cooling: Ratio::new(1, warmup, POINT as i32, Round::Up),
-            threshold: threshold as u64,
-            steepness: Ratio::new(surcharges, (c + one) * threshold * threshold, 0, Round::Up),
+            warmup: warmup as u64,
+            warming: Ratio::new(spent, stored, 32 - shift as i32, Round::Up),
+            cooling: ((cooling >> 64) as u64, cooling as u64),
+            steepness: ((c + 5 * one) << 33).div_ceil(4 * one) as u64,
+            surcharges: (4 * warmup * (c - one) / (c + one)) as u64,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn catch_up(&self, state: State, now: u64) -> Reading {
-        let level = u128::from(self.origin.elapsed(now)) << POINT;
-        let (free, warmth) = unpack(state);
-        if level <= free {
-            return Reading { level, free, warmth };
-        }
+        let (now, turn) = (self.origin.elapsed(now), Turn::unpack(state));
+        let Some(idle) = now.checked_sub(turn.due()) else {
+            return Reading { turn, is_due: false };
+        };
         // The difference of two running totals, so that short gaps lose nothing to rounding.
-        let cooled = |level| self.cooling.times(whole_nanoseconds(level));
-        let warmth = u128::from(warmth).saturating_sub(cooled(level) - cooled(free)) as u64;
-        Reading { level, free: level, warmth }
+        let cooled =
+            |at: u64| at.wrapping_mul(self.cooling.0).wrapping_add(upper(at, self.cooling.1));
+        let lost =
+            if idle < self.warmup { cooled(now).wrapping_sub(cooled(turn.due())) } else { WARM };
+        let turn = Turn { free: now, fraction: 0, warmth: turn.warmth.saturating_sub(lost) };
+        Reading { turn, is_due: true }
     }
 
     /// What warming up from here will cost on top of the full rate, in nanoseconds.
     #[inline]
-    fn surcharge(&self, warmth: u64) -> u128 {
-        let below = self.threshold.saturating_sub(warmth);
-        self.steepness.times(below * below)
+    fn surcharge(&self, warmth: u64) -> u64 {
+        let done = upper(warmth << 32, self.steepness);
+        let left = (1u64 << 31).saturating_sub(done);
+        upper(left * left, self.surcharges)
     }
 
-    #[inline]
-    fn take(&self, free: u128, warmth: u64, cost: u64) -> State {
+    #[inline(always)]
+    fn take(&self, turn: Turn, cost: u64) -> State {
         // A small cost may earn less than one step of warmth. Rounding by a scramble of the
         // instant has no bias, where rounding to the nearest step might never warm at all.
-        let rounding = scramble(whole_nanoseconds(free)) >> 32;
+        let rounding = scramble(turn.free) >> 32;
         let gain = (self.warming.times_up_to(cost, 1 << 62) as u64 + rounding) >> 32;
-        let surcharge = self.surcharge(warmth) - self.surcharge(warmth + gain);
-        pack(free + self.time.price(cost) + (surcharge << POINT), warmth + gain)
+        let warmth = turn.warmth + gain;
+        let price = self.time.price(cost) + u128::from(turn.fraction);
+        let surcharge = self.surcharge(turn.warmth) - self.surcharge(warmth);
+        let free = turn.free + (price >> POINT) as u64 + surcharge;
+        Turn { free, fraction: price as u64 % WARM, warmth }.pack()
     }
 
     #[inline]
@@ -136,45 +151,45 @@ impl Tenant for WarmUp {
     #[inline]
     fn is_idle(&self, state: State, now: u64) -> bool {
         let reading = self.catch_up(state, now);
-        reading.free == reading.level && reading.warmth == 0
+        reading.is_due && reading.turn.warmth == 0
     }
 
     /// The debt without the warmth: a colder key is never given more.
     fn estate(&self, state: State, _rings: &impl Rings) -> u128 {
-        pack(unpack(state).0, 0)
+        Turn { warmth: 0, ..Turn::unpack(state) }.pack()
     }
 }
 
 impl Mechanism for WarmUp {
     type Reading = Reading;
 
-    #[inline]
+    #[inline(always)]
     fn read(&self, state: State, _rings: &impl Rings, now: u64) -> Reading {
         self.catch_up(state, now)
     }
 
     #[inline]
     fn admits(&self, reading: &Reading, _cost: u64) -> bool {
-        reading.free == reading.level && !self.is_closed()
+        reading.is_due && !self.is_closed()
     }
 
-    #[inline]
+    #[inline(always)]
     fn charge<R: Rings>(&self, reading: &Reading, _: &Slot<'_, R>, cost: u64) -> Option<State> {
-        Some(self.take(reading.free, reading.warmth, cost))
+        Some(self.take(reading.turn, cost))
     }
 
     #[inline]
     fn mark(&self, reading: &Reading, next: State) -> Mark {
-        Mark { wide: next, narrow: [whole_nanoseconds(reading.free), reading.warmth] }
+        Mark { wide: next, narrow: [reading.turn.due(), reading.turn.warmth] }
     }
 
     /// Makes the call again at its true cost. Once a later call has gone, the time is spent.
     fn refund<R: Rings>(&self, slot: &Slot<'_, R>, refund: &Refund) -> bool {
-        let Mark { wide: left, narrow: [went, warmth] } = refund.mark;
+        let Mark { wide: left, narrow: [free, warmth] } = refund.mark;
         if slot.state != left || self.is_closed() {
             return true;
         }
-        let next = self.take(u128::from(went) << POINT, warmth, refund.cost - refund.units);
+        let next = self.take(Turn { free, fraction: 0, warmth }, refund.cost - refund.units);
         next >= slot.state || slot.commit(next)
     }
 
@@ -189,13 +204,13 @@ impl Mechanism for WarmUp {
     }
 
     #[inline]
-    fn ready_at(&self, reading: &Reading, _rings: &impl Rings, _cost: u64) -> u64 {
-        if self.is_closed() { NEVER } else { self.origin.after(self.time.time_for(reading.free)) }
+    fn ready_at(&self, reading: &Reading, rings: &impl Rings, _cost: u64) -> u64 {
+        if self.is_closed() { NEVER } else { self.reset_at(reading, rings) }
     }
 
     #[inline]
     fn reset_at(&self, reading: &Reading, _rings: &impl Rings) -> u64 {
-        self.origin.after(self.time.time_for(reading.free))
+        self.origin.after(reading.turn.due())
     }
 
     fn bookable_at(&self, _reading: &Reading) -> u64 {
@@ -203,26 +218,32 @@ impl Mechanism for WarmUp {
     }
 
     fn to_words(&self) -> [u64; WORDS] {
-        let (origin, [interval, interval_shift]) = (self.origin.0 as u64, self.time.to_words());
-        let Self { warming, cooling, steepness, threshold, .. } = *self;
-        let shift = |ratio: Ratio, byte: u32| u64::from(ratio.shift as u8) << (8 * byte);
-        let packed = interval_shift | shift(warming, 1) | shift(cooling, 2) | shift(steepness, 3);
-        let packed = packed | threshold << 32;
-        [origin, interval, warming.mantissa, cooling.mantissa, steepness.mantissa, packed, 0, 0]
+        let Self { origin, time, warmup, warming, cooling, steepness, surcharges } = *self;
+        let [interval, shift] = time.to_words();
+        let packed = shift | u64::from(warming.shift as u8) << 8 | cooling.0 << 32;
+        [
+            origin.0 as u64,
+            interval,
+            warmup,
+            warming.mantissa,
+            cooling.1,
+            steepness,
+            surcharges,
+            packed,
+        ]
     }
 
-    #[inline]
+    #[inline(always)]
     fn from_words(word: impl Fn(usize) -> u64) -> Self {
-        let packed = word(5);
-        let ratio =
-            |index, byte: u32| Ratio { mantissa: word(index), shift: (packed >> (8 * byte)) as i8 };
+        let packed = word(7);
         Self {
             origin: Origin(word(0) as i64),
             time: Time::from_words([word(1), packed]),
-            warming: ratio(2, 1),
-            cooling: ratio(3, 2),
-            steepness: ratio(4, 3),
-            threshold: packed >> 32,
+            warmup: word(2),
+            warming: Ratio { mantissa: word(3), shift: (packed >> 8) as i8 },
+            cooling: (packed >> 32, word(4)),
+            steepness: word(5),
+            surcharges: word(6),
         }
     }
 }

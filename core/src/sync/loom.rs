@@ -31,6 +31,11 @@ impl Word {
         VALUES.with_borrow(|values| values[number as usize])
     }
 
+    /// The whole word: only the stepped atomics mix two values.
+    pub fn glimpse(&self) -> u128 {
+        self.load()
+    }
+
     /// The top 32 bits.
     pub fn top(&self) -> u32 {
         (self.load() >> 96) as u32

@@ -38,6 +38,13 @@ impl Word {
         wide::replace(&self.0, old, new)
     }
 
+    /// The word, or a mix of two values that it held. That is quicker than a load, and will do as
+    /// what a compare-and-swap expects.
+    #[inline(always)]
+    pub fn glimpse(&self) -> u128 {
+        wide::glimpse(&self.0)
+    }
+
     /// The top 32 bits.
     #[inline(always)]
     pub fn top(&self) -> u32 {

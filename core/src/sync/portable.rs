@@ -16,3 +16,5 @@ pub fn replace(word: &AtomicU128, old: u128, new: u128) -> bool {
 pub fn top(word: &AtomicU128) -> u32 {
     (load(word) >> 96) as u32
 }
+
+pub use load as glimpse;

@@ -50,6 +50,11 @@ impl Word {
         Self(native::Word::new())
     }
 
+    /// The two halves of the word, a step apart.
+    pub fn glimpse(&self) -> u128 {
+        self.load() >> 64 << 64 | u128::from(self.load() as u64)
+    }
+
     stepped! {
         fn load() -> u128;
         fn top() -> u32;

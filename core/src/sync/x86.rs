@@ -75,6 +75,24 @@ fn exchange(word: &AtomicU128, old: u128, new: u128) -> (u128, bool) {
     (u128::from(high) << 64 | u128::from(low), is_done != 0)
 }
 
+/// An acquiring load of each half.
+#[inline(always)]
+pub fn glimpse(word: &AtomicU128) -> u128 {
+    let (high, low): (u64, u64);
+    // SAFETY: as in `top`, for eight bytes at a time.
+    unsafe {
+        asm!(
+            "mov {high}, [{word} + 8]",
+            "mov {low}, [{word}]",
+            word = in(reg) word.as_ptr(),
+            high = out(reg) high,
+            low = lateout(reg) low,
+            options(nostack, preserves_flags),
+        );
+    }
+    u128::from(high) << 64 | u128::from(low)
+}
+
 /// An acquiring load of the top 32 bits.
 #[inline(always)]
 pub fn top(word: &AtomicU128) -> u32 {

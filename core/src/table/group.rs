@@ -1,6 +1,7 @@
 //! A cache line of slots, the tags that name their owners, and which lines a key may use.
 
 use crate::key::{Key, scramble};
+use crate::ratio::upper;
 use crate::slot::{STATE_BITS, State};
 use crate::sync::Word;
 
@@ -146,5 +147,5 @@ impl<'a> Iterator for Probes<'a> {
 /// Maps a hash to `0..count` by its upper bits.
 #[inline]
 fn scale(hash: u64, count: usize) -> usize {
-    ((u128::from(hash) * count as u128) >> u64::BITS) as usize
+    upper(hash, count as u64) as usize
 }

@@ -189,7 +189,7 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
             self.memory.warm_rings(level, first);
         }
         let (index, word) = group.guess(tag);
-        let seen = word.load();
+        let seen = word.glimpse();
         (Tag::in_word(seen) == tag).then(|| self.slot(level, first + index, word, seen))
     }
 

@@ -56,3 +56,26 @@ mod mapped {
         }
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::{allocate, free, mapped::HUGE};
+
+    fn is_mapped(start: *mut u8) -> bool {
+        // SAFETY: this advice changes no contents, and fails on a range that is not mapped.
+        unsafe { rustix::mm::madvise(start.cast(), 100 * HUGE, rustix::mm::Advice::Normal) }.is_ok()
+    }
+
+    #[test]
+    fn a_large_allocation_is_zeros_and_goes_back_to_the_system() {
+        let size = 100 * HUGE;
+        let start = allocate(size, false);
+        assert!(is_mapped(start));
+        // SAFETY: this is the allocation's last byte, and nothing touches it once it is freed.
+        unsafe {
+            assert_eq!(start.add(size - 1).read(), 0);
+            free(start, size);
+        }
+        assert!(!is_mapped(start));
+    }
+}

@@ -107,7 +107,8 @@ fn stats_account_for_the_memory_held_and_a_drop_frees_it() {
     for algorithm in Algorithm::ALL {
         let mut reported = 0;
         let (allocated, freed) = measure(|| {
-            let (limiter, clock) = manual("10/minute", algorithm);
+            // Small enough that nothing is mapped behind the allocator's back.
+            let (limiter, clock) = sized("10/minute", algorithm, 5000);
             for key in 0..10_000 {
                 clock.advance(MILLISECOND);
                 limiter.key(key % 5000).charge();
