@@ -147,7 +147,7 @@ fn memory(report: &Report, keys: &Keys) {
             // A second visit in another bucket puts every window's ring to use.
             for _ in 0..2 {
                 assert!(keys.all().all(|key| limiter.key(&key).try_acquire()));
-                clock.advance(Duration::from_secs(10));
+                clock.advance(Duration::from_secs(1));
             }
             assert_eq!(limiter.stats().degraded, 0);
             limiter

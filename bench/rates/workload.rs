@@ -44,7 +44,8 @@ impl Load {
 
     pub fn builder(self, algorithm: Algorithm) -> Builder {
         let builder = match self {
-            Self::Admitted if algorithm.is_window() => Limiter::builder("125_000_000/minute"),
+            // Short enough that buckets keep turning over while they are timed.
+            Self::Admitted if algorithm.is_window() => Limiter::builder("125_000_000/5s"),
             Self::Admitted => Limiter::builder("1/minute").burst(125_000_000),
             Self::Drained => Limiter::builder("1_000_000_000/s"),
             Self::Refused => Limiter::builder("1/day"),
@@ -61,6 +62,11 @@ impl Load {
         let limiter = self.builder(algorithm).build().expect("the workloads are valid");
         let _ = limiter.try_acquire();
         keys.all().for_each(|key| _ = limiter.key(&key).try_acquire());
+        if self == Self::Admitted && algorithm.is_window() {
+            // A visit in a second bucket puts every key's ring to use.
+            std::thread::sleep(Duration::from_millis(500));
+            keys.all().for_each(|key| _ = limiter.key(&key).try_acquire());
+        }
         assert_eq!(limiter.stats().degraded, 0);
         limiter
     }

@@ -178,7 +178,7 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
         verb: Verb,
         cost: u64,
     ) -> Result<Outcome, Miss> {
-        let slot = self.place.guess(S::Mechanism::RINGED).ok_or(Miss::Elsewhere)?;
+        let slot = self.place.guess().ok_or(Miss::Elsewhere)?;
         let call = Call::new(verb, cost, time().ok_or(Miss::Untimed)?);
         let glanced = self.source.glance().ok_or(Miss::Lost)?;
         self.attempt::<REPORT>(&glanced, &slot, call, true).ok_or(Miss::Lost)

@@ -137,7 +137,7 @@ pub trait Place {
 
     /// The key's slot, if it is where it most likely is. Its state is only [glimpsed](Word::glimpse),
     /// and may never have been so unless the slot is then found unchanged.
-    fn guess(&self, is_ringed: bool) -> Option<Slot<'_, Self::Rings>>;
+    fn guess(&self) -> Option<Slot<'_, Self::Rings>>;
 
     /// How the key would start if it were given a slot now.
     fn preview(&self, tenant: &impl Tenant, now: u64) -> Arrival;
@@ -188,7 +188,7 @@ impl<R: Rings + Copy> Place for Alone<'_, R> {
     }
 
     #[inline(always)]
-    fn guess(&self, _is_ringed: bool) -> Option<Slot<'_, R>> {
+    fn guess(&self) -> Option<Slot<'_, R>> {
         Some(self.slot(self.word.glimpse()))
     }
 

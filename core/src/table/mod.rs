@@ -19,6 +19,8 @@ mod group;
 pub use geometry::{Geometry, MAX_KEYS, MAX_LEVELS};
 pub use group::{Group, SLOTS};
 
+use core::hint::select_unpredictable;
+
 use group::{Probes, Tag, VACANT};
 
 use crate::Key;
@@ -66,9 +68,6 @@ pub trait Memory {
 
     /// One slot's ring of a tier, or no cells. It is made only if `make` is set.
     fn ring(&self, level: usize, slot: usize, tier: usize, make: bool) -> &[AtomicU64];
-
-    /// Hints that a ring of the group that starts at `slot` is about to be read.
-    fn warm_rings(&self, _level: usize, _slot: usize) {}
 }
 
 /// The rings of one slot in a table.
@@ -122,6 +121,14 @@ impl<'a, M: Memory> Entry<'a, M> {
     #[inline(always)]
     fn slot(self, level: usize, slot: usize, word: &'a Word, seen: u128) -> TableSlot<'a, M> {
         Slot::new(word, seen, SlotRings { memory: self.memory, level, slot, may_make: true })
+    }
+
+    /// The level, number and word of the slot in its first group that seems to be the key's.
+    #[inline(always)]
+    fn at_home(self, level: usize) -> Option<(usize, usize, &'a Word)> {
+        let (first, group) = Probes::home(self.memory.level(level), self.key)?;
+        let (index, word) = group.guess(Tag::of(self.key));
+        Some((level, first + index, word))
     }
 
     /// A slot that the key owns. Given a `claim`, any other slot that it owns or has claimed.
@@ -182,15 +189,18 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
     }
 
     #[inline(always)]
-    fn guess(&self, is_ringed: bool) -> Option<Slot<'_, Self::Rings>> {
-        let (tag, level) = (Tag::of(self.key), self.memory.depth().checked_sub(1)?);
-        let (first, group) = Probes::home(self.memory.level(level), self.key)?;
-        if is_ringed {
-            self.memory.warm_rings(level, first);
+    fn guess(&self) -> Option<Slot<'_, Self::Rings>> {
+        let (tag, newest) = (Tag::of(self.key), self.memory.depth().checked_sub(1)?);
+        // Nearly every key is in its first group of the two newest levels. Looking at both
+        // costs far less than a branch that goes the wrong way.
+        let mut guess = self.at_home(newest)?;
+        if newest > 0 {
+            let older = self.at_home(newest - 1)?;
+            guess = select_unpredictable(older.2.top() == tag.top(), older, guess);
         }
-        let (index, word) = group.guess(tag);
+        let (level, slot, word) = guess;
         let seen = word.glimpse();
-        (Tag::in_word(seen) == tag).then(|| self.slot(level, first + index, word, seen))
+        (Tag::in_word(seen) == tag).then(|| self.slot(level, slot, word, seen))
     }
 
     #[inline]

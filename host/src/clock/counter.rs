@@ -4,7 +4,10 @@
 //! drift from that. A call that finds the last such reading too old takes another, and draws a
 //! new line through it. There is no thread and no calibration to wait for: the first lines are
 //! short, and each can be as long as the span that its slope was measured over, up to 100 ms.
-//! Every line is drawn to lag the true time by a few tens of nanoseconds, and never to lead it.
+//!
+//! A line is drawn to lag the true time, by about as long as a reading took and 2,000 ticks at
+//! most. It leads only if the system clock is slowed while it is followed, and then by no more
+//! than that slowing adds up to in 100 ms: 50 µs at the most that NTP applies.
 //!
 //! While a line is being drawn, other callers ask the operating system. So a caller that stops
 //! for ever in the middle makes the others slower, and blocks none of them.

@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 
 use super::nanoseconds;
 
-/// Asks the operating system. No reading of [`glance`] made before this is later.
+/// Asks the operating system. A [`glance`] lags this.
 pub fn exact() -> u64 {
     static ZERO: LazyLock<Instant> = LazyLock::new(Instant::now);
     nanoseconds(ZERO.elapsed())

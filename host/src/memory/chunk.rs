@@ -75,20 +75,6 @@ impl<T: Zeroed> Chunk<T> {
         true
     }
 
-    /// Hints that some items are about to be read.
-    #[inline(always)]
-    pub fn prefetch(&self, start: usize, count: usize) {
-        let items = self.get().get(start..start + count).unwrap_or_default();
-        for _item in items.iter().step_by(64 / size_of::<T>()).chain(items.last()) {
-            // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing.
-            #[cfg(target_arch = "x86_64")]
-            unsafe {
-                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-                _mm_prefetch::<_MM_HINT_T0>(ptr::from_ref(_item).cast());
-            }
-        }
-    }
-
     /// How many bytes are allocated.
     pub fn bytes(&self) -> usize {
         size_of_val(self.get())

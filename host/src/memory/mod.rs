@@ -129,17 +129,4 @@ impl Memory for Table {
     fn ring(&self, level: usize, slot: usize, tier: usize, make: bool) -> &[AtomicU64] {
         self.rings.get(level).map_or(&[], |rings| rings.ring(slot, tier, make))
     }
-
-    /// Which of the group's rings is wanted shows only when the group has arrived. In a level
-    /// that is too large for the cache, asking for all four now saves a second wait for memory.
-    #[inline(always)]
-    fn warm_rings(&self, level: usize, slot: usize) {
-        const USUAL_CELLS: usize = 16;
-        if level >= 2
-            && let Some(RingStore { tiers: [(chunk, cells @ ..=USUAL_CELLS), ..] }) =
-                self.rings.get(level)
-        {
-            chunk.prefetch(slot * cells, SLOTS * cells);
-        }
-    }
 }

@@ -11,7 +11,9 @@
 //! The head alone says which cells count. A caller fills a cell that does not count yet, then
 //! commits a head that takes it in. One that stops for ever in between leaves a cell that nobody
 //! reads. One that resumes late must not spoil the cell, so every write is a compare-and-swap
-//! from a value read while the head stood still, and every write changes the `turn`.
+//! from a value read while the head stood still, and every write changes the `turn`. To be
+//! fooled, it would have to sleep through a multiple of 1,024 writes to the cell, the last of them
+//! of the very tick and total that it saw.
 
 use super::layout::Head;
 use crate::key::scramble;

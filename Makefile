@@ -1,0 +1,31 @@
+# The checkers rebuild both crates on other atomics, so each has a build directory of its own.
+LOOM := RUSTFLAGS="--cfg rillgate_loom" CARGO_TARGET_DIR=target/loom
+STEPPED := RUSTFLAGS="--cfg rillgate_stepped" CARGO_TARGET_DIR=target/stepped
+CLIPPY := cargo clippy --locked --quiet
+
+.PHONY: demo test lint unit stopped loom bench
+
+demo:
+	cargo run --locked --quiet --release --example demo
+
+test: lint unit stopped loom demo
+
+lint:
+	cargo fmt --all --check
+	$(CLIPPY) --workspace --all-targets -- -D warnings
+	$(STEPPED) $(CLIPPY) -p rillgate-tests --test stopped -- -D warnings
+	$(LOOM) $(CLIPPY) -p rillgate-tests --test loom -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --quiet --no-deps -p rillgate -p rillgate-core
+
+unit:
+	cargo test --locked --workspace
+
+stopped:
+	$(STEPPED) cargo test --locked -p rillgate-tests --test stopped
+
+loom:
+	$(LOOM) cargo test --locked --release -p rillgate-tests --test loom
+
+# ONLY="million refused" runs the cases whose names have all those words.
+bench:
+	cargo bench --locked --quiet -p rillgate-bench -- $(ONLY)

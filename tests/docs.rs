@@ -1,0 +1,17 @@
+//! Runs the examples in the README and the manual.
+
+#![cfg(doctest)]
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    algorithms: "../docs/algorithms.md",
+    rust: "../docs/rust.md",
+    core: "../docs/core.md",
+}
