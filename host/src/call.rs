@@ -95,6 +95,12 @@ impl<'a> Call<'a> {
         self.shared.gates.iter().for_each(|gate| gate.reset(self.key));
         self.shared.pauses.end(&self.shared.paused_keys, self.key);
     }
+
+    /// Whether both calls are for the same key of the same limiter.
+    #[inline]
+    pub(crate) fn is_same_key(&self, other: &Self) -> bool {
+        ptr::eq(self.shared, other.shared) && self.key == other.key
+    }
 }
 
 impl fmt::Debug for Call<'_> {
@@ -120,10 +126,10 @@ impl fmt::Debug for Call<'_> {
 pub fn decide_all<'a>(calls: impl IntoIterator<Item = Call<'a>>) -> Decision<'a> {
     let mut distinct = SmallVec::<[Call<'a>; MAX_LIMITS]>::new();
     for call in calls {
-        match distinct.iter_mut().find(|it| ptr::eq(it.shared, call.shared) && it.key == call.key) {
+        match distinct.iter_mut().find(|earlier| earlier.is_same_key(&call)) {
             Some(earlier) => earlier.cost = earlier.cost.saturating_add(call.cost),
             None => distinct.push(call),
         }
     }
-    stack::decide(&distinct, Verb::Take)
+    stack::decide_all(&distinct)
 }

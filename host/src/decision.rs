@@ -80,7 +80,7 @@ impl<'a> Decision<'a> {
         Self { parts: Held::One(part), allowed, retry_after, wait: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of_all(parts: Parts<'a>) -> Self {
         let allowed = parts.iter().all(|part| part.allowed);
         let retry_after = parts.iter().map(|part| part.status.retry_after).max().unwrap_or(0);

@@ -1,7 +1,7 @@
 //! The fastest way in: a call to one limit, compiled for its mechanism and clock and chosen once.
 //!
 //! A decision takes a few nanoseconds more than reading the clock, so a branch on the algorithm
-//! shows. These functions make one attempt, and leave stacked limits, pauses and lost races to
+//! shows. These functions make one attempt, and leave stacked limits, paused keys and lost races to
 //! [`stack`].
 
 use std::marker::PhantomData;
@@ -35,7 +35,7 @@ impl Doors {
             _ => Self {
                 take: |shared, cost| take_slowly(shared, cost, None, Miss::Untimed),
                 take_keyed: |shared, cost, key| take_slowly(shared, cost, Some(key), Miss::Untimed),
-                decide: |call, verb| stack::decide(&[*call], verb),
+                decide: stack::decide,
             },
         }
     }
@@ -92,7 +92,7 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
     fn take(shared: &Shared, cost: u64, who: impl Who) -> bool {
         match Self::quickly::<false>(shared, cost, who, Verb::Take) {
             Ok(outcome) => outcome.allowed,
-            Err(Miss::Elsewhere) => Self::take_fully(shared, cost, who),
+            Err(Miss::Elsewhere | Miss::Untimed) => Self::take_fully(shared, cost, who),
             Err(miss) => take_slowly(shared, cost, who.key(), miss),
         }
     }
@@ -111,17 +111,10 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
         let answer = |outcome| Decision::of(Part::new(*call, &shared.gates.first, &outcome));
         let outcome = match Self::quickly::<true>(shared, cost, who, verb) {
             Ok(outcome) => return answer(outcome),
-            Err(Miss::Elsewhere) => Self::fully::<true>(shared, cost, who, verb),
+            Err(Miss::Elsewhere | Miss::Untimed) => Self::fully::<true>(shared, cost, who, verb),
             Err(miss) => Err(miss),
         };
         outcome.map_or_else(|miss| decide_slowly(call, verb, miss), answer)
-    }
-
-    /// The time, unless a pause may be running or the clock needs renewing.
-    #[inline(always)]
-    fn time(shared: &Shared) -> Option<u64> {
-        let now = if SYSTEM { clock::glance()? } else { shared.clock.now() };
-        (!shared.pauses.any(now)).then_some(now)
     }
 
     #[inline(always)]
@@ -132,7 +125,11 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
         verb: Verb,
     ) -> Result<Outcome, Miss> {
         let limit = shared.gates.first.live.limit::<M, _, _>(who.places(&shared.gates.first));
-        limit.try_quickly::<REPORT>(|| Self::time(shared), verb, cost)
+        let time = || {
+            let now = if SYSTEM { clock::glance()? } else { shared.clock.now() };
+            (!shared.pauses.any(now)).then_some(now)
+        };
+        limit.try_quickly::<REPORT>(time, verb, cost)
     }
 
     #[inline(always)]
@@ -143,8 +140,9 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
         verb: Verb,
     ) -> Result<Outcome, Miss> {
         let limit = shared.gates.first.live.limit::<M, _, _>(who.places(&shared.gates.first));
-        let outcome =
-            limit.try_fully::<REPORT>(|| Self::time(shared), Source::glance, verb, cost)?;
+        let is_paused = |now| shared.pauses.get(&shared.paused_keys, who.key(), now).is_some();
+        let time = || Some(shared.clock.now()).filter(|&now| !is_paused(now));
+        let outcome = limit.try_fully::<REPORT>(time, Source::glance, verb, cost)?;
         if outcome.degraded {
             shared.count_degraded();
         }
@@ -156,7 +154,7 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
 #[inline(never)]
 fn decide_slowly<'a>(call: &Call<'a>, verb: Verb, miss: Miss) -> Decision<'a> {
     yield_after(miss);
-    stack::decide(&[*call], verb)
+    stack::decide(call, verb)
 }
 
 #[cold]

@@ -33,14 +33,21 @@ impl<'a> Timed<'a> {
         Self { call, moment, pause: shared.pauses.get(&shared.paused_keys, call.key, moment.now) }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn run<const REPORT: bool>(&self, gate: &Gate, verb: Verb) -> Outcome {
         gate.run::<REPORT>(self.call.key, self.moment, verb, self.call.cost)
     }
 
+    /// Whether the limit has room, and whether that answer is degraded.
+    #[inline(never)]
+    fn check(&self, gate: &Gate) -> (bool, bool) {
+        let outcome = self.run::<false>(gate, Verb::Peek);
+        (outcome.allowed, outcome.degraded)
+    }
+
     /// Asks one limit, and adds what any pause has to say. Only a peek is refused for it here.
-    #[inline]
-    fn ask(&self, gate: &'a Gate, verb: Verb) -> (Part<'a>, Outcome) {
+    #[inline(never)]
+    fn ask(&self, gate: &'a Gate, verb: Verb, parts: &mut Parts<'a>) -> Outcome {
         let outcome = self.run::<true>(gate, verb);
         let mut part = Part::new(self.call, gate, &outcome);
         if let Some(Pause { until, degraded }) = self.pause {
@@ -53,29 +60,38 @@ impl<'a> Timed<'a> {
                 part.status.retry_after = part.status.retry_after.max(left);
             }
         }
-        (part, outcome)
+        parts.push(part);
+        Outcome { allowed: part.allowed, status: part.status, ..outcome }
     }
+}
+
+/// Every limit of every call, in order.
+fn limits<'a, 'b>(calls: &'b [Timed<'a>]) -> impl Iterator<Item = (&'b Timed<'a>, &'a Gate)> {
+    calls.iter().flat_map(|timed| timed.call.shared.gates.iter().map(move |gate| (timed, gate)))
 }
 
 /// Takes a call's cost from all its limits or from none, with no report.
 pub(crate) fn try_acquire(call: Call<'_>) -> bool {
     let (timed, gates) = (Timed::new(call), &call.shared.gates);
     let mut degraded = timed.pause.is_some_and(|pause| pause.degraded);
-    let mut grant = |gate, verb| {
-        let outcome = timed.run::<false>(gate, verb);
-        degraded |= outcome.degraded;
-        outcome.allowed.then_some(outcome.grant)
-    };
+    let mut allowed = timed.pause.is_none();
     // Taking from the first limit is its check.
-    let is_hopeful =
-        timed.pause.is_none() && gates.rest.iter().all(|gate| grant(gate, Verb::Peek).is_some());
-    let mut grants = ArrayVec::<Grant, MAX_LIMITS>::new();
-    if is_hopeful {
-        grants.extend(gates.iter().map_while(|gate| grant(gate, Verb::Take)));
+    for gate in &gates.rest {
+        if allowed {
+            let (has_room, is_degraded) = timed.check(gate);
+            (allowed, degraded) = (has_room, degraded | is_degraded);
+        }
     }
-    let allowed = grants.len() > gates.rest.len();
+    let mut grants = ArrayVec::<Grant, MAX_LIMITS>::new();
+    for gate in gates.iter() {
+        if allowed {
+            let outcome = timed.run::<false>(gate, Verb::Take);
+            (allowed, degraded) = (outcome.allowed, degraded | outcome.degraded);
+            grants.push(outcome.grant);
+        }
+    }
     if !allowed {
-        for (gate, &grant) in gates.iter().zip(&grants) {
+        for (gate, &grant) in gates.iter().zip(&grants).filter(|(_, grant)| grant.cost() > 0) {
             gate.settle(call.key, timed.moment, grant, 0);
         }
     }
@@ -85,81 +101,93 @@ pub(crate) fn try_acquire(call: Call<'_>) -> bool {
     allowed
 }
 
-/// Takes, peeks at or charges all the limits of some calls.
-pub(crate) fn decide<'a>(calls: &[Call<'a>], verb: Verb) -> Decision<'a> {
+/// Takes, peeks at or charges all the limits of a call.
+pub(crate) fn decide<'a>(call: &Call<'a>, verb: Verb) -> Decision<'a> {
     let mut parts = Parts::new();
-    let mut times = SmallVec::<[Timed<'a>; MAX_LIMITS]>::new();
-    let check = if verb == Verb::Take { Verb::Peek } else { verb };
-    for timed in calls.iter().copied().map(Timed::new) {
-        for gate in timed.call.shared.gates.iter() {
-            parts.push(timed.ask(gate, check).0);
-            times.push(timed);
+    while !attempt(&[Timed::new(*call)], verb, &mut parts) {}
+    conclude(parts)
+}
+
+/// Takes from all the limits of some calls, of which no two have the same limiter and key.
+pub(crate) fn decide_all<'a>(calls: &[Call<'a>]) -> Decision<'a> {
+    let mut parts = Parts::new();
+    loop {
+        let mut timed: SmallVec<[_; MAX_LIMITS]> = calls.iter().copied().map(Timed::new).collect();
+        timed.sort_unstable_by_key(|it| (ptr::from_ref(it.call.shared), it.call.key));
+        if attempt(&timed, Verb::Take, &mut parts) {
+            break;
         }
     }
-    if verb == Verb::Take && parts.iter().all(|part| part.allowed) {
-        take_all(&mut parts, &times, verb);
-    }
+    // Back to the order in which they were given. A limiter's own limits are in order already.
+    parts.sort_by_key(|part| calls.iter().position(|call| call.is_same_key(&part.call)));
     conclude(parts)
+}
+
+/// Fills `parts` with a decision, unless it is overtaken by events.
+#[inline(always)]
+fn attempt<'a>(calls: &[Timed<'a>], verb: Verb, parts: &mut Parts<'a>) -> bool {
+    parts.clear();
+    if verb != Verb::Take {
+        limits(calls).for_each(|(timed, gate)| _ = timed.ask(gate, verb, parts));
+        return true;
+    }
+    let is_hopeful = calls.iter().all(|timed| timed.pause.is_none())
+        && limits(calls).skip(1).all(|(timed, gate)| timed.check(gate).0);
+    if is_hopeful && take_all(calls, verb, parts) {
+        return true;
+    }
+    // A refusal describes every limit as it stands. If all have room by now, it is no refusal.
+    limits(calls).for_each(|(timed, gate)| _ = timed.ask(gate, Verb::Peek, parts));
+    parts.iter().any(|part| !part.allowed)
 }
 
 /// Books the first instant at which all of a call's limits have room.
 pub(crate) fn reserve(call: Call<'_>, max_wait: u64) -> Decision<'_> {
+    let mut parts = Parts::new();
     loop {
-        let (timed, mut parts) = (Timed::new(call), Parts::new());
+        let mut timed = Timed::new(call);
         let (mut at, mut bookable_after) = (timed.moment.now, 0);
+        parts.clear();
         for gate in call.shared.gates.iter() {
-            let (part, outcome) = timed.ask(gate, Verb::Peek);
-            if !part.allowed {
-                at = at.max(outcome.now.saturating_add(part.status.retry_after));
+            let outcome = timed.ask(gate, Verb::Peek, &mut parts);
+            if !outcome.allowed {
+                at = at.max(outcome.now.saturating_add(outcome.status.retry_after));
             }
             bookable_after = bookable_after.max(outcome.bookable_after);
-            parts.push(part);
         }
         let wait = if at == NEVER { NEVER } else { at - timed.moment.now };
         let retry_after = reservable_after(wait, bookable_after, max_wait);
         if retry_after > 0 {
             return conclude(parts).retry_in(retry_after);
         }
-        if take_all(&mut parts, &[timed; MAX_LIMITS], Verb::Book(at)) {
-            return conclude(parts).wait_for(wait);
+        let mut booked = Parts::new();
+        if take_all(&[timed], Verb::Book(at), &mut booked) {
+            return conclude(booked).wait_for(wait);
         }
         // Either a race was lost, or the turn is later than one of the limits can count to.
-        let mut then = timed;
-        then.moment.now = at;
-        let is_beyond = |gate| then.run::<true>(gate, Verb::Peek).status.retry_after == NEVER;
-        if call.shared.gates.iter().any(is_beyond) {
+        timed.moment.now = at;
+        let mut is_beyond =
+            |gate| timed.ask(gate, Verb::Peek, &mut booked).status.retry_after == NEVER;
+        if call.shared.gates.iter().any(&mut is_beyond) {
             return conclude(parts).retry_in(NEVER);
         }
     }
 }
 
-/// Takes from limits that have been checked, and gives back if one refuses after all. The parts
-/// that were given back keep the status of their check.
-fn take_all<'a>(parts: &mut [Part<'a>], times: &[Timed<'a>], verb: Verb) -> bool {
-    let mut order: SmallVec<[usize; MAX_LIMITS]> = (0..parts.len()).collect();
-    // A limiter's own limits stay in the order written, as `try_acquire` takes them.
-    order.sort_unstable_by_key(|&index| {
-        let call = &parts[index].call;
-        (ptr::from_ref(call.shared), call.key, index)
-    });
-    let mut taken = Parts::new();
-    for &index in &order {
-        let (part, _) = times[index].ask(parts[index].gate, verb);
-        if !part.allowed {
-            parts[index] = part;
-            taken.iter().for_each(|part| part.settle(0));
-            return false;
-        }
-        taken.push(part);
+/// Takes from each limit in turn. If one refuses, the rest are given back and `parts` is emptied.
+#[inline]
+fn take_all<'a>(calls: &[Timed<'a>], verb: Verb, parts: &mut Parts<'a>) -> bool {
+    let is_taken = limits(calls).all(|(timed, gate)| timed.ask(gate, verb, parts).allowed);
+    if !is_taken {
+        parts.drain(..).filter(|part| part.is_taken).for_each(|part| part.settle(0));
     }
-    order.iter().zip(&taken).for_each(|(&index, &part)| parts[index] = part);
-    true
+    is_taken
 }
 
 /// Counts the decision once for each call that was degraded, and sums it up.
-#[inline]
+#[inline(always)]
 fn conclude(parts: Parts<'_>) -> Decision<'_> {
-    for own in parts.chunk_by(|_, next| !ptr::eq(next.gate, &next.call.shared.gates.first)) {
+    for own in parts.chunk_by(|a, b| a.call.is_same_key(&b.call)) {
         if own.iter().any(|part| part.degraded) {
             own[0].call.shared.count_degraded();
         }
