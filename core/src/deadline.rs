@@ -25,7 +25,7 @@ impl Deadline {
     #[inline(never)]
     pub fn extend(place: &impl Place, now: u64, until: u64) {
         loop {
-            let slot = place.find().or_else(|| Some(place.claim(&Self, now)?.0));
+            let slot = place.find_or_claim(&Self, now);
             if slot.is_some_and(|slot| slot.commit(slot.state.max(until.into()))) {
                 return;
             }

@@ -1,4 +1,4 @@
-//! Lock-free rate limiting with no `std`, no allocator and no clock.
+//! Lock-free rate limits, semaphores and circuit breakers, with no `std`, no allocator and no clock.
 //!
 //! This crate makes every decision in rillgate. Use it directly in firmware, or wherever you
 //! want a limiter in a `static` and pass the time yourself. On an operating system, the
@@ -41,7 +41,9 @@
 #[cfg(any(rillgate_loom, rillgate_stepped))]
 extern crate std;
 
+pub mod adaptive;
 pub mod algorithm;
+pub mod breaker;
 mod config;
 mod deadline;
 mod key;
@@ -50,6 +52,7 @@ pub mod live;
 pub mod pause;
 mod published;
 mod ratio;
+pub mod semaphore;
 pub mod slot;
 // loom's atomics have no `const` constructor.
 #[cfg(not(rillgate_loom))]

@@ -48,6 +48,8 @@ pub enum Verb {
     Take,
     /// Take nothing, and only say whether it would fit.
     Peek,
+    /// Take nothing, and say how long the call would wait behind this many units of others'.
+    Behind(u64),
     /// Take the cost whether or not it fits.
     Charge,
     /// Take the cost at this later instant, if it fits then and the queue has room now.
@@ -224,7 +226,7 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
         if !allowed || call.takes_nothing() {
             return Some(call.outcome::<REPORT, _>(mechanism, &reading, &NO_RINGS, allowed));
         }
-        let (slot, arrival) = self.place.claim(mechanism, call.now)?;
+        let (slot, arrival) = self.place.claim(mechanism, call.now).ok()?;
         let call = Call { now: arrival.now, degraded: arrival.state != 0, ..call };
         let outcome = self.attempt::<REPORT>(loaded, &slot, call, false);
         if !outcome.is_some_and(|outcome| outcome.allowed) {
@@ -326,7 +328,11 @@ impl Call {
         reading: &M::Reading,
     ) -> bool {
         match self.booked_for() {
-            None => self.verb == Verb::Charge || mechanism.admits(reading, self.cost),
+            None => match self.verb {
+                Verb::Charge => true,
+                Verb::Behind(_) => false,
+                _ => mechanism.admits(reading, self.cost),
+            },
             Some(at) => {
                 mechanism.bookable_at(reading) == 0
                     && mechanism.admits(&mechanism.read(state, rings, at), self.cost)
@@ -355,7 +361,13 @@ impl Call {
             outcome.status.limit = mechanism.limit();
             outcome.status.remaining = mechanism.remaining(reading);
             outcome.status.reset_after = until(mechanism.reset_at(reading, rings));
-            if !allowed {
+            if let Verb::Behind(ahead) = self.verb {
+                let (ready_at, bookable_at) =
+                    mechanism.behind(reading, rings, self.now, ahead, cost);
+                outcome.status.remaining = 0;
+                (outcome.status.retry_after, outcome.bookable_after) =
+                    (until(ready_at).max(1), until(bookable_at));
+            } else if !allowed {
                 outcome.status.retry_after = until(mechanism.ready_at(reading, rings, cost));
                 outcome.bookable_after = until(mechanism.bookable_at(reading));
             }

@@ -94,6 +94,9 @@ pub trait Tenant {
     /// Whether the state spreads into [`Rings`].
     const RINGED: bool = false;
 
+    /// Whether a live state must keep its slot. A full table then has none for a newcomer.
+    const PINNED: bool = false;
+
     /// Whether `state` has drained by `now`, so that it is the same as a key never seen.
     fn is_idle(&self, state: State, now: u64) -> bool;
 
@@ -127,6 +130,15 @@ pub struct Arrival {
     pub now: u64,
 }
 
+/// Why a key was given no slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unclaimed {
+    /// A race was lost, and the caller should look again.
+    Lost,
+    /// Every slot that the key may use is [pinned](Tenant::PINNED).
+    Full,
+}
+
 /// Where one key's state is kept.
 pub trait Place {
     /// The cells beside a slot here.
@@ -142,11 +154,26 @@ pub trait Place {
     /// How the key would start if it were given a slot now.
     fn preview(&self, tenant: &impl Tenant, now: u64) -> Arrival;
 
-    /// Sets a slot aside, which becomes the key's when a state is committed to it. `None` means
-    /// that a race was lost, and the caller should look again.
-    fn claim(&self, tenant: &impl Tenant, now: u64) -> Option<(Slot<'_, Self::Rings>, Arrival)>;
+    /// Sets a slot aside, which becomes the key's when a state is committed to it.
+    fn claim<T: Tenant>(
+        &self,
+        tenant: &T,
+        now: u64,
+    ) -> Result<(Slot<'_, Self::Rings>, Arrival), Unclaimed>;
 
-    /// Frees a slot that was set aside, unless anyone has touched it since.
+    /// The key's slot, or else one that is set aside for it. `None` means that the table is full.
+    #[inline]
+    fn find_or_claim(&self, tenant: &impl Tenant, now: u64) -> Option<Slot<'_, Self::Rings>> {
+        loop {
+            match self.find().map_or_else(|| self.claim(tenant, now).map(|it| it.0), Ok) {
+                Ok(slot) => return Some(slot),
+                Err(Unclaimed::Full) => return None,
+                Err(Unclaimed::Lost) => {}
+            }
+        }
+    }
+
+    /// Frees a slot if it was only set aside, and nobody has touched it since.
     fn withdraw(&self, _claim: &Slot<'_, Self::Rings>) {}
 
     /// Forgets the key's usage.
@@ -196,7 +223,7 @@ impl<R: Rings + Copy> Place for Alone<'_, R> {
         Arrival { state: 0, now }
     }
 
-    fn claim(&self, _tenant: &impl Tenant, _now: u64) -> Option<(Slot<'_, R>, Arrival)> {
-        None
+    fn claim<T: Tenant>(&self, _: &T, _now: u64) -> Result<(Slot<'_, R>, Arrival), Unclaimed> {
+        Err(Unclaimed::Lost)
     }
 }

@@ -8,6 +8,7 @@ use rillgate_core::{AsKey, Key, MAX_LIMITS, NEVER};
 use smallvec::SmallVec;
 
 use crate::clock::nanoseconds;
+use crate::decision::{Part, Parts, Receipt};
 use crate::limiter::Shared;
 use crate::{ConfigError, Decision, stack};
 
@@ -68,8 +69,8 @@ impl<'a> Call<'a> {
     /// Books the first turn that is free. If the decision is allowed, sleep for its
     /// [`wait`](Decision::wait) and then go.
     ///
-    /// It is refused, and nothing is booked, if the wait would be longer than `max_wait` or a
-    /// leaky bucket's queue is full. Windows take no reservations, so for them this is an error.
+    /// It is refused, and nothing is booked, if the wait would be longer than `max_wait`, a
+    /// leaky bucket's queue is full or the key has waiters. Windows take no reservations, so for them this is an error.
     pub fn reserve(self, max_wait: Option<Duration>) -> Result<Decision<'a>, ConfigError> {
         match self.shared.window {
             None => Ok(stack::reserve(self, max_wait.map_or(NEVER, nanoseconds))),
@@ -94,6 +95,19 @@ impl<'a> Call<'a> {
     pub fn reset(self) {
         self.shared.gates.iter().for_each(|gate| gate.reset(self.key));
         self.shared.pauses.end(&self.shared.paused_keys, self.key);
+        // With no key this may have ended a pause of every key.
+        if self.key.is_some() { self.wake() } else { self.shared.line.wake_all(self.shared) }
+    }
+
+    /// Lets the key's waiters go, after anything that may have made room for them.
+    pub(crate) fn wake(&self) {
+        self.shared.line.wake(self.shared, self.key);
+    }
+
+    /// The call's share of a decision, from as many receipts as it has limits.
+    pub(crate) fn parts(self, receipts: impl IntoIterator<Item = Receipt>) -> Parts<'a> {
+        let limits = self.shared.gates.iter().zip(receipts);
+        limits.map(|(gate, receipt)| Part { call: self, gate, receipt }).collect()
     }
 
     /// Whether both calls are for the same key of the same limiter.

@@ -4,17 +4,16 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
-use rillgate_core::{Grant, MAX_LIMITS, NEVER, Outcome, Status};
+use rillgate_core::{Grant, MAX_LIMITS, Outcome, Status};
 use smallvec::SmallVec;
 
 use crate::Call;
+use crate::clock::duration;
 use crate::gate::Gate;
 
-/// One limit's share of a decision.
+/// What one limit said to a call.
 #[derive(Clone, Copy)]
-pub(crate) struct Part<'a> {
-    pub call: Call<'a>,
-    pub gate: &'a Gate,
+pub(crate) struct Receipt {
     pub grant: Grant,
     pub status: Status,
     pub allowed: bool,
@@ -22,15 +21,24 @@ pub(crate) struct Part<'a> {
     pub degraded: bool,
 }
 
+/// One limit's share of a decision.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    pub call: Call<'a>,
+    pub gate: &'a Gate,
+    pub receipt: Receipt,
+}
+
 impl<'a> Part<'a> {
     #[inline]
     pub fn new(call: Call<'a>, gate: &'a Gate, outcome: &Outcome) -> Self {
         let Outcome { allowed, is_taken, degraded, grant, status, .. } = *outcome;
-        Self { call, gate, grant, status, allowed, is_taken, degraded }
+        Self { call, gate, receipt: Receipt { grant, status, allowed, is_taken, degraded } }
     }
 
+    /// Corrects the limit, and wakes nobody.
     pub fn settle(&self, real: u64) {
-        self.gate.settle(self.call.key, self.call.shared.clock.read(), self.grant, real);
+        self.gate.settle(self.call.key, self.call.shared.clock.read(), self.receipt.grant, real);
     }
 }
 
@@ -67,23 +75,19 @@ pub struct Standing {
     pub reset_after: Option<Duration>,
 }
 
-#[inline]
-fn duration(nanoseconds: u64) -> Option<Duration> {
-    (nanoseconds != NEVER).then(|| Duration::from_nanos(nanoseconds))
-}
-
 impl<'a> Decision<'a> {
     /// The decision of one limit. It is built in place, since a decision is large to move.
     #[inline(always)]
     pub(crate) fn of(part: Part<'a>) -> Self {
-        let Part { allowed, status: Status { retry_after, .. }, .. } = part;
+        let Receipt { allowed, status: Status { retry_after, .. }, .. } = part.receipt;
         Self { parts: Held::One(part), allowed, retry_after, wait: 0 }
     }
 
     #[inline(always)]
     pub(crate) fn of_all(parts: Parts<'a>) -> Self {
-        let allowed = parts.iter().all(|part| part.allowed);
-        let retry_after = parts.iter().map(|part| part.status.retry_after).max().unwrap_or(0);
+        let allowed = parts.iter().all(|part| part.receipt.allowed);
+        let retry_after =
+            parts.iter().map(|part| part.receipt.status.retry_after).max().unwrap_or(0);
         Self { parts: Held::Many(parts), allowed, retry_after, wait: 0 }
     }
 
@@ -135,7 +139,8 @@ impl<'a> Decision<'a> {
         duration(self.tightest().reset_after)
     }
 
-    /// How long a reservation must sleep before it goes. It is zero for other calls.
+    /// How long `acquire` waited, or how long a reservation must sleep before it goes.
+    /// It is zero for other calls.
     #[inline]
     pub fn wait(&self) -> Duration {
         Duration::from_nanos(self.wait)
@@ -144,17 +149,17 @@ impl<'a> Decision<'a> {
     /// Whether the table was full, and the key started from the usage of others. It may then
     /// have been refused early.
     pub fn degraded(&self) -> bool {
-        self.parts().iter().any(|part| part.degraded)
+        self.parts().iter().any(|part| part.receipt.degraded)
     }
 
     /// Every limit, in the order they were written.
     pub fn limits(&self) -> impl ExactSizeIterator<Item = Standing> {
         self.parts().iter().map(|part| Standing {
-            allowed: part.allowed,
-            limit: part.status.limit,
-            remaining: part.status.remaining,
-            retry_after: duration(part.status.retry_after),
-            reset_after: duration(part.status.reset_after),
+            allowed: part.receipt.allowed,
+            limit: part.receipt.status.limit,
+            remaining: part.receipt.status.remaining,
+            retry_after: duration(part.receipt.status.retry_after),
+            reset_after: duration(part.receipt.status.reset_after),
         })
     }
 
@@ -164,7 +169,9 @@ impl<'a> Decision<'a> {
     /// A window gives nothing into a later window, and a bucket gives the difference less what
     /// has refilled since.
     pub fn settle(self, real_cost: u64) {
-        self.parts().iter().filter(|part| part.is_taken).for_each(|part| part.settle(real_cost));
+        let taken = self.parts().iter().filter(|part| part.receipt.is_taken);
+        taken.clone().for_each(|part| part.settle(real_cost));
+        taken.filter(|part| real_cost < part.call.cost).for_each(|part| part.call.wake());
     }
 
     /// Settles for nothing. To count only failures, decide first and refund on success.
@@ -174,7 +181,7 @@ impl<'a> Decision<'a> {
 
     #[inline]
     fn tightest(&self) -> Status {
-        let statuses = self.parts().iter().map(|part| part.status);
+        let statuses = self.parts().iter().map(|part| part.receipt.status);
         let tightness = |it: &Status| (it.remaining, Reverse((it.retry_after, it.reset_after)));
         let unlimited = Status { limit: u64::MAX, remaining: u64::MAX, ..Status::default() };
         statuses.min_by_key(tightness).unwrap_or(unlimited)

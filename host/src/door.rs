@@ -1,7 +1,7 @@
 //! The fastest way in: a call to one limit, compiled for its mechanism and clock and chosen once.
 //!
 //! A decision takes a few nanoseconds more than reading the clock, so a branch on the algorithm
-//! shows. These functions make one attempt, and leave stacked limits, paused keys and lost races to
+//! shows. These functions make one attempt, and leave stacked limits, paused keys, waiters and lost races to
 //! [`stack`].
 
 use std::marker::PhantomData;
@@ -127,7 +127,7 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
         let limit = shared.gates.first.live.limit::<M, _, _>(who.places(&shared.gates.first));
         let time = || {
             let now = if SYSTEM { clock::glance()? } else { shared.clock.now() };
-            (!shared.pauses.any(now)).then_some(now)
+            (!shared.pauses.any(now) && shared.line.len() == 0).then_some(now)
         };
         limit.try_quickly::<REPORT>(time, verb, cost)
     }
@@ -141,7 +141,10 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
     ) -> Result<Outcome, Miss> {
         let limit = shared.gates.first.live.limit::<M, _, _>(who.places(&shared.gates.first));
         let is_paused = |now| shared.pauses.get(&shared.paused_keys, who.key(), now).is_some();
-        let time = || Some(shared.clock.now()).filter(|&now| !is_paused(now));
+        let time = || {
+            Some(shared.clock.now())
+                .filter(|&now| !is_paused(now) && shared.line.queued(who.key()) == 0)
+        };
         let outcome = limit.try_fully::<REPORT>(time, Source::glance, verb, cost)?;
         if outcome.degraded {
             shared.count_degraded();

@@ -1,8 +1,11 @@
-//! What can be wrong with a configuration.
+//! Why a configuration is wrong, and why a call was not admitted.
 
+use std::time::Duration;
+
+use rillgate_core::breaker::OptionError;
 use rillgate_core::{PolicyError, RateError};
 
-/// A mistake in a limiter's configuration. Its text names the option and says what to write.
+/// A mistake in a configuration. Its text names the option and says what to write.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(pub(crate) String);
@@ -24,4 +27,48 @@ impl From<PolicyError> for ConfigError {
     fn from(error: PolicyError) -> Self {
         Self(error.to_string())
     }
+}
+
+impl From<OptionError> for ConfigError {
+    fn from(error: OptionError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// Why a call was not admitted. Nothing was charged for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Rejected {
+    /// Its turn did not come within its timeout, or the queue was full.
+    #[error("rate limited{}", advice(*retry_after))]
+    RateLimited {
+        /// When the same call might be admitted, or `None` for never.
+        retry_after: Option<Duration>,
+    },
+    /// No permit came free within its timeout, or the queue was full.
+    #[error("too many calls at once")]
+    ConcurrencyLimited,
+    /// The circuit is open, or all its probes are out.
+    #[error("the circuit is open{}", advice(*retry_after))]
+    CircuitOpen {
+        /// The longest that it can be until a probe is admitted, or `None` if it is forced open.
+        retry_after: Option<Duration>,
+    },
+    /// No wait would do: the cost is more than the limit can ever admit at once.
+    #[error("the cost is more than the limit can ever admit: lower it, or raise the limit")]
+    CostTooLarge,
+}
+
+impl Rejected {
+    /// How long to wait before trying again, if that is known.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match *self {
+            Self::RateLimited { retry_after } | Self::CircuitOpen { retry_after } => retry_after,
+            Self::ConcurrencyLimited | Self::CostTooLarge => None,
+        }
+    }
+}
+
+fn advice(retry_after: Option<Duration>) -> String {
+    retry_after.map_or_else(String::new, |wait| format!(": try again in {wait:?}"))
 }

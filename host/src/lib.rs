@@ -1,4 +1,4 @@
-//! Exact, lock-free rate limits.
+//! Exact, lock-free flow control: rate limits, semaphores, budgets and circuit breakers.
 //!
 //! ```
 //! use rillgate::Limiter;
@@ -13,8 +13,12 @@
 //! # Ok::<(), rillgate::ConfigError>(())
 //! ```
 //!
-//! Start at [`Limiter`]. For firmware, or to pass the time yourself, use [`rillgate_core`].
+//! Start at [`Limiter`], [`Semaphore`], [`Budget`] or [`CircuitBreaker`].
+//! For firmware, or to pass the time yourself, use [`rillgate_core`].
 
+mod acquire;
+mod breaker;
+mod budget;
 mod builder;
 mod call;
 mod clock;
@@ -24,12 +28,25 @@ mod error;
 mod gate;
 mod limiter;
 mod memory;
+mod semaphore;
+mod setup;
 mod stack;
+mod wait;
 
-pub use builder::{Builder, DEFAULT_MAX_KEYS};
+pub use breaker::{
+    Attempt, BreakerBuilder, CallError, Circuit, CircuitBreaker, ErrorsFail, Guard, Judge,
+    StateChange,
+};
+pub use budget::{Account, Budget, BudgetBuilder, Grant, MAX_RATES, Spend};
+pub use builder::Builder;
 pub use call::{Call, decide_all};
 pub use clock::ManualClock;
 pub use decision::{Decision, Standing};
-pub use error::ConfigError;
+pub use error::{ConfigError, Rejected};
 pub use limiter::{Limiter, Stats};
+pub use rillgate_core::adaptive::Method;
+pub use rillgate_core::breaker::{CircuitState, Verdict};
 pub use rillgate_core::{Algorithm, AsKey};
+pub use semaphore::{AdaptiveBuilder, Permit, Permits, Semaphore, SemaphoreBuilder};
+pub use setup::DEFAULT_MAX_KEYS;
+pub use wait::MAX_WAITERS;

@@ -8,14 +8,16 @@ use crossbeam_utils::CachePadded;
 use rillgate_core::pause::Pauses;
 use rillgate_core::slot::TIERS;
 use rillgate_core::sync::{AtomicU64, Ordering};
-use rillgate_core::table::{self, Geometry};
+use rillgate_core::table;
 use rillgate_core::{Algorithm, AsKey, Policy, Rates, Secret};
 
 use crate::clock::Source;
 use crate::door::Doors;
 use crate::gate::{Gate, Gates};
 use crate::memory::Table;
-use crate::{Builder, Call, ConfigError, Decision};
+use crate::setup::Ground;
+use crate::wait::Line;
+use crate::{Builder, Call, ConfigError, Decision, Rejected};
 
 /// One or more rate limits, applied to each key separately.
 ///
@@ -27,6 +29,7 @@ use crate::{Builder, Call, ConfigError, Decision};
 /// | admit or refuse, as fast as possible | [`try_acquire`](Call::try_acquire) |
 /// | the same, and learn what remains or when to retry | [`decide`](Call::decide) |
 /// | learn that and take nothing | [`peek`](Call::peek) |
+/// | wait for a turn | [`acquire`](Call::acquire), [`acquire_async`](Call::acquire_async) |
 /// | book a later turn | [`reserve`](Call::reserve) |
 /// | count something that has already happened | [`charge`](Call::charge) |
 /// | correct a cost afterwards | [`Decision::settle`] |
@@ -50,6 +53,7 @@ pub(crate) struct Shared {
     pub clock: Source,
     pub secret: Secret,
     pub gates: Gates,
+    pub line: Line<Self>,
     pub pauses: Pauses,
     pub paused_keys: Table,
     /// The algorithm of the first limit that takes no reservations.
@@ -79,6 +83,8 @@ pub struct Stats {
     pub keys: usize,
     /// How many keys are paused by name.
     pub paused_keys: usize,
+    /// How many calls are waiting.
+    pub waiters: u64,
     /// How many slots the largest table has grown to.
     pub slots: usize,
     /// How much memory is allocated. Pages that were never touched are counted too.
@@ -95,15 +101,11 @@ impl Limiter {
 
     /// Starts a limiter that has options.
     pub fn builder(rate: &str) -> Builder {
-        Builder::new(rate)
+        rate.into()
     }
 
-    pub(crate) fn assemble(
-        policies: Vec<Policy>,
-        geometry: Geometry,
-        secret: u64,
-        clock: Source,
-    ) -> Self {
+    pub(crate) fn assemble(policies: Vec<Policy>, ground: Ground) -> Self {
+        let Ground { geometry, secret, clock } = ground;
         let start = clock.start();
         let mut gates = policies.iter().map(|policy| Gate::new(policy, &geometry, start));
         let first = gates.next().expect("a rate has at least one limit");
@@ -111,7 +113,8 @@ impl Limiter {
         Self(Arc::new(Shared {
             doors: Doors::new(&gates, &clock),
             clock,
-            secret: Secret::new(secret),
+            secret,
+            line: Line::new(&geometry),
             gates,
             pauses: Pauses::default(),
             paused_keys: Table::new(&geometry, [0; TIERS]),
@@ -119,6 +122,10 @@ impl Limiter {
             degraded: CachePadded::default(),
             policies: Mutex::new(policies),
         }))
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.0
     }
 
     /// A call for `key`: text, bytes, an integer or an address. The empty key is a key like any
@@ -155,6 +162,16 @@ impl Limiter {
         self.cost(1).peek()
     }
 
+    /// See [`Call::acquire`].
+    pub fn acquire(&self, timeout: Option<Duration>) -> Result<Decision<'_>, Rejected> {
+        self.cost(1).acquire(timeout)
+    }
+
+    /// See [`Call::acquire_async`].
+    pub async fn acquire_async(&self, timeout: Option<Duration>) -> Result<Decision<'_>, Rejected> {
+        self.cost(1).acquire_async(timeout).await
+    }
+
     /// See [`Call::reserve`].
     pub fn reserve(&self, max_wait: Option<Duration>) -> Result<Decision<'_>, ConfigError> {
         self.cost(1).reserve(max_wait)
@@ -180,6 +197,7 @@ impl Limiter {
         self.0.gates.iter().for_each(Gate::clear);
         self.0.pauses.end(&self.0.paused_keys, None);
         table::clear(&self.0.paused_keys);
+        self.0.line.wake_all(&self.0);
     }
 
     /// Changes the rate, and keeps what each key has used.
@@ -210,6 +228,8 @@ impl Limiter {
         for (gate, policy) in self.0.gates.iter().zip(policies.iter()) {
             gate.live.set(policy, &self.0.clock.read());
         }
+        drop(policies);
+        self.0.line.wake_all(&self.0);
         Ok(())
     }
 
@@ -218,10 +238,11 @@ impl Limiter {
         let Shared { gates, paused_keys, .. } = &*self.0;
         let moment = self.0.clock.read();
         let most = |count: &dyn Fn(&Gate) -> usize| gates.iter().map(count).max().unwrap_or(0);
-        let bytes = size_of::<Shared>() + paused_keys.bytes();
+        let bytes = size_of::<Shared>() + paused_keys.bytes() + self.0.line.bytes();
         Stats {
             keys: most(&|gate| gate.live.live_keys(&gate.table, &moment)),
             paused_keys: Pauses::paused_keys(paused_keys, moment.now),
+            waiters: self.0.line.len(),
             slots: most(&|gate| table::slots(&gate.table)),
             bytes: bytes + gates.iter().map(Gate::bytes).sum::<usize>(),
             degraded: self.0.degraded.load(Ordering::Relaxed),

@@ -1,4 +1,4 @@
-//! Several limits as one decision, and the pauses that stand before them.
+//! Several limits as one decision, and the pauses and waiters that stand before them.
 //!
 //! The limits are checked, then taken in a fixed order, and given back if one refuses after
 //! all. The check keeps a call that is bound to fail from taking anything even for a moment, and
@@ -10,7 +10,7 @@ use std::ptr;
 use arrayvec::ArrayVec;
 use rillgate_core::limit::{Verb, reservable_after};
 use rillgate_core::pause::Pause;
-use rillgate_core::{Grant, MAX_LIMITS, NEVER, Outcome};
+use rillgate_core::{Clock, Grant, MAX_LIMITS, NEVER, Outcome};
 use smallvec::SmallVec;
 
 use crate::Call;
@@ -20,17 +20,45 @@ use crate::gate::Gate;
 
 /// A call, at one reading of its limiter's clock.
 #[derive(Clone, Copy)]
-struct Timed<'a> {
+pub(crate) struct Timed<'a> {
     call: Call<'a>,
     moment: Moment<'a>,
     pause: Option<Pause>,
+    /// How many units of waiters it must not overtake, or `None` if its caller is seeing to them.
+    ahead: Option<u64>,
 }
+
+pub(crate) type Calls<'a> = SmallVec<[Timed<'a>; MAX_LIMITS]>;
 
 impl<'a> Timed<'a> {
     #[inline]
     fn new(call: Call<'a>) -> Self {
-        let (shared, moment) = (call.shared, call.shared.clock.read());
-        Self { call, moment, pause: shared.pauses.get(&shared.paused_keys, call.key, moment.now) }
+        let ahead = Some(call.shared.line.queued(call.key));
+        Self { ahead, ..Self::at(call, call.shared.clock.now()) }
+    }
+
+    /// A call at the head of its queue, at `now`.
+    #[inline]
+    pub fn at(call: Call<'a>, now: u64) -> Self {
+        let pause = call.shared.pauses.get(&call.shared.paused_keys, call.key, now);
+        Self { call, moment: call.shared.clock.at(now), pause, ahead: None }
+    }
+
+    pub fn is_paused_for_ever(&self) -> bool {
+        self.pause.is_some_and(|pause| pause.until == NEVER)
+    }
+
+    /// Whether a pause or a waiter stands in its way.
+    #[inline]
+    fn is_held(&self) -> bool {
+        self.pause.is_some() || self.ahead > Some(0)
+    }
+
+    /// Wakes any waiter that arrived, and was refused, while this held what it has given back.
+    fn wake(&self) {
+        if self.ahead.is_some() {
+            self.call.wake();
+        }
     }
 
     #[inline(always)]
@@ -48,20 +76,21 @@ impl<'a> Timed<'a> {
     /// Asks one limit, and adds what any pause has to say. Only a peek is refused for it here.
     #[inline(never)]
     fn ask(&self, gate: &'a Gate, verb: Verb, parts: &mut Parts<'a>) -> Outcome {
-        let outcome = self.run::<true>(gate, verb);
+        let behind = self.ahead.filter(|&ahead| ahead > 0 && verb == Verb::Peek).map(Verb::Behind);
+        let outcome = self.run::<true>(gate, behind.unwrap_or(verb));
         let mut part = Part::new(self.call, gate, &outcome);
         if let Some(Pause { until, degraded }) = self.pause {
             let left = if until == NEVER { NEVER } else { until.saturating_sub(outcome.now) };
-            part.degraded |= degraded;
-            part.status.remaining = 0;
-            part.status.reset_after = part.status.reset_after.max(left);
+            part.receipt.degraded |= degraded;
+            part.receipt.status.remaining = 0;
+            part.receipt.status.reset_after = part.receipt.status.reset_after.max(left);
             if verb == Verb::Peek {
-                part.allowed = false;
-                part.status.retry_after = part.status.retry_after.max(left);
+                part.receipt.allowed = false;
+                part.receipt.status.retry_after = part.receipt.status.retry_after.max(left);
             }
         }
         parts.push(part);
-        Outcome { allowed: part.allowed, status: part.status, ..outcome }
+        Outcome { allowed: part.receipt.allowed, status: part.receipt.status, ..outcome }
     }
 }
 
@@ -74,7 +103,7 @@ fn limits<'a, 'b>(calls: &'b [Timed<'a>]) -> impl Iterator<Item = (&'b Timed<'a>
 pub(crate) fn try_acquire(call: Call<'_>) -> bool {
     let (timed, gates) = (Timed::new(call), &call.shared.gates);
     let mut degraded = timed.pause.is_some_and(|pause| pause.degraded);
-    let mut allowed = timed.pause.is_none();
+    let mut allowed = !timed.is_held();
     // Taking from the first limit is its check.
     for gate in &gates.rest {
         if allowed {
@@ -93,6 +122,7 @@ pub(crate) fn try_acquire(call: Call<'_>) -> bool {
     if !allowed {
         for (gate, &grant) in gates.iter().zip(&grants).filter(|(_, grant)| grant.cost() > 0) {
             gate.settle(call.key, timed.moment, grant, 0);
+            timed.wake();
         }
     }
     if degraded {
@@ -108,11 +138,18 @@ pub(crate) fn decide<'a>(call: &Call<'a>, verb: Verb) -> Decision<'a> {
     conclude(parts)
 }
 
+/// Says where a call stands, and leaves no trace in the statistics.
+pub(crate) fn look(call: Call<'_>) -> Decision<'_> {
+    let mut parts = Parts::new();
+    attempt(&[Timed::new(call)], Verb::Peek, &mut parts);
+    Decision::of_all(parts)
+}
+
 /// Takes from all the limits of some calls, of which no two have the same limiter and key.
 pub(crate) fn decide_all<'a>(calls: &[Call<'a>]) -> Decision<'a> {
     let mut parts = Parts::new();
     loop {
-        let mut timed: SmallVec<[_; MAX_LIMITS]> = calls.iter().copied().map(Timed::new).collect();
+        let mut timed: Calls<'_> = calls.iter().copied().map(Timed::new).collect();
         timed.sort_unstable_by_key(|it| (ptr::from_ref(it.call.shared), it.call.key));
         if attempt(&timed, Verb::Take, &mut parts) {
             break;
@@ -125,20 +162,20 @@ pub(crate) fn decide_all<'a>(calls: &[Call<'a>]) -> Decision<'a> {
 
 /// Fills `parts` with a decision, unless it is overtaken by events.
 #[inline(always)]
-fn attempt<'a>(calls: &[Timed<'a>], verb: Verb, parts: &mut Parts<'a>) -> bool {
+pub(crate) fn attempt<'a>(calls: &[Timed<'a>], verb: Verb, parts: &mut Parts<'a>) -> bool {
     parts.clear();
     if verb != Verb::Take {
         limits(calls).for_each(|(timed, gate)| _ = timed.ask(gate, verb, parts));
         return true;
     }
-    let is_hopeful = calls.iter().all(|timed| timed.pause.is_none())
+    let is_hopeful = !calls.iter().any(Timed::is_held)
         && limits(calls).skip(1).all(|(timed, gate)| timed.check(gate).0);
     if is_hopeful && take_all(calls, verb, parts) {
         return true;
     }
     // A refusal describes every limit as it stands. If all have room by now, it is no refusal.
     limits(calls).for_each(|(timed, gate)| _ = timed.ask(gate, Verb::Peek, parts));
-    parts.iter().any(|part| !part.allowed)
+    parts.iter().any(|part| !part.receipt.allowed)
 }
 
 /// Books the first instant at which all of a call's limits have room.
@@ -156,6 +193,8 @@ pub(crate) fn reserve(call: Call<'_>, max_wait: u64) -> Decision<'_> {
             bookable_after = bookable_after.max(outcome.bookable_after);
         }
         let wait = if at == NEVER { NEVER } else { at - timed.moment.now };
+        // Waiters hold no reservation, so one made now would be served before them.
+        let bookable_after = if timed.ahead > Some(0) { wait } else { bookable_after };
         let retry_after = reservable_after(wait, bookable_after, max_wait);
         if retry_after > 0 {
             return conclude(parts).retry_in(retry_after);
@@ -179,18 +218,24 @@ pub(crate) fn reserve(call: Call<'_>, max_wait: u64) -> Decision<'_> {
 fn take_all<'a>(calls: &[Timed<'a>], verb: Verb, parts: &mut Parts<'a>) -> bool {
     let is_taken = limits(calls).all(|(timed, gate)| timed.ask(gate, verb, parts).allowed);
     if !is_taken {
-        parts.drain(..).filter(|part| part.is_taken).for_each(|part| part.settle(0));
+        parts.drain(..).filter(|part| part.receipt.is_taken).for_each(|part| part.settle(0));
+        calls.iter().for_each(Timed::wake);
     }
     is_taken
 }
 
-/// Counts the decision once for each call that was degraded, and sums it up.
 #[inline(always)]
 fn conclude(parts: Parts<'_>) -> Decision<'_> {
+    count_degraded(&parts);
+    Decision::of_all(parts)
+}
+
+/// Counts a decision once for each of its calls that was degraded.
+#[inline]
+pub(crate) fn count_degraded(parts: &[Part<'_>]) {
     for own in parts.chunk_by(|a, b| a.call.is_same_key(&b.call)) {
-        if own.iter().any(|part| part.degraded) {
+        if own.iter().any(|part| part.receipt.degraded) {
             own[0].call.shared.count_degraded();
         }
     }
-    Decision::of_all(parts)
 }

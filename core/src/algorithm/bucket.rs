@@ -197,6 +197,18 @@ impl<M: Meter, const PREPAID: bool> Mechanism for Bucket<M, PREPAID> {
         if self.queue == u64::MAX || level <= reading.level { 0 } else { self.reaches(level) }
     }
 
+    fn behind(
+        &self,
+        reading: &Reading,
+        rings: &impl Rings,
+        _now: u64,
+        ahead: u64,
+        cost: u64,
+    ) -> (u64, u64) {
+        let queued = Reading { state: reading.cursor(self.price(ahead)), ..*reading };
+        (self.ready_at(&queued, rings, cost), self.bookable_at(&queued))
+    }
+
     fn succeed(self, old: &Self, at: u64) -> Self {
         Self { since: at.max(old.since), base: old.level(at), ..self }
     }

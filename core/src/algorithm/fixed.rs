@@ -7,7 +7,7 @@
 //!
 //! A caller with a stale time is counted in the latest window, never in its own.
 
-use super::{Mark, Mechanism, Refund, WORDS};
+use super::{Mark, Mechanism, Refund, WORDS, behind_in_window};
 use crate::Policy;
 use crate::ratio::{Ratio, Round};
 use crate::slot::{Rings, Slot, State, Tenant};
@@ -122,6 +122,17 @@ impl Mechanism for Fixed {
     #[inline]
     fn reset_at(&self, reading: &Reading, _rings: &impl Rings) -> u64 {
         if reading.used == 0 { 0 } else { self.end(reading) }
+    }
+
+    fn behind(
+        &self,
+        reading: &Reading,
+        rings: &impl Rings,
+        now: u64,
+        ahead: u64,
+        cost: u64,
+    ) -> (u64, u64) {
+        behind_in_window(self, reading, rings, (now, self.period), (ahead, cost))
     }
 
     fn to_words(&self) -> [u64; WORDS] {

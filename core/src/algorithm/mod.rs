@@ -64,6 +64,25 @@ pub struct Refund {
     pub booked_until: u64,
 }
 
+/// [`Mechanism::behind`] for a window: each whole limit in the queue takes one more period.
+fn behind_in_window<M: Mechanism>(
+    window: &M,
+    reading: &M::Reading,
+    rings: &impl Rings,
+    (now, period): (u64, u64),
+    (ahead, cost): (u64, u64),
+) -> (u64, u64) {
+    let before_last = ahead.saturating_add(cost).saturating_sub(1);
+    let Some(periods) = before_last.checked_div(window.limit()).filter(|_| cost <= window.limit())
+    else {
+        return (NEVER, 0);
+    };
+    let rest = before_last - periods * window.limit() + 1;
+    let first =
+        if window.admits(reading, rest) { now } else { window.ready_at(reading, rings, rest) };
+    (first.saturating_add(periods.saturating_mul(period)), 0)
+}
+
 /// One way to decide. Instants are on the caller's clock, and [`NEVER`] means never.
 pub trait Mechanism: Tenant + Copy {
     /// A state brought up to date.
@@ -105,6 +124,17 @@ pub trait Mechanism: Tenant + Copy {
     fn bookable_at(&self, _reading: &Self::Reading) -> u64 {
         NEVER
     }
+
+    /// When a call would be admitted if `ahead` units went first, each as soon as it could, and
+    /// when it could first join them. For a window this is an estimate.
+    fn behind(
+        &self,
+        reading: &Self::Reading,
+        rings: &impl Rings,
+        now: u64,
+        ahead: u64,
+        cost: u64,
+    ) -> (u64, u64);
 
     /// These parameters, taking over from `old` at the instant `at` with all usage kept.
     fn succeed(self, _old: &Self, _at: u64) -> Self {

@@ -217,6 +217,18 @@ impl Mechanism for WarmUp {
         0
     }
 
+    fn behind(
+        &self,
+        reading: &Reading,
+        rings: &impl Rings,
+        _now: u64,
+        ahead: u64,
+        cost: u64,
+    ) -> (u64, u64) {
+        let queued = Reading { turn: Turn::unpack(self.take(reading.turn, ahead)), is_due: false };
+        (self.ready_at(&queued, rings, cost), 0)
+    }
+
     fn to_words(&self) -> [u64; WORDS] {
         let Self { origin, time, warmup, warming, cooling, steepness, surcharges } = *self;
         let [interval, shift] = time.to_words();

@@ -9,3 +9,4 @@ pub use error::PolicyError;
 pub use grammar::{MAX_LIMITS, MAX_TEXT, RateError, RateProblem, Rates};
 pub use policy::{Algorithm, MAX_BUCKETS, MAX_COUNT, Options, Policy};
 pub use rate::Rate;
+pub(crate) use rate::nanoseconds;

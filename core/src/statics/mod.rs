@@ -1,12 +1,18 @@
 //! Limiters in fixed storage, made in a `const` context.
 
+mod breaker;
 mod keyed;
 mod named;
+mod semaphore;
 mod single;
+mod table;
 
+pub use breaker::{CircuitBreaker, KeyedBreaker};
 pub use keyed::Keyed;
 pub use named::*;
+pub use semaphore::{KeyedSemaphore, Permit, Semaphore};
 pub use single::Single;
+pub use table::FixedTable;
 
 use crate::limit::{Limit, Outcome, Source, Verb, reservable_after};
 use crate::slot::{Alone, Place};

@@ -50,3 +50,8 @@ impl Word {
 
 /// Does not yield: no caller may need another to make progress.
 pub fn back_off() {}
+
+/// A sequentially consistent fence, straight after a read-modify-write.
+pub fn fence_after_write() {
+    fence(Ordering::SeqCst);
+}

@@ -62,3 +62,10 @@ pub fn back_off() {
         }
     }
 }
+
+/// A sequentially consistent fence, straight after a read-modify-write. On x86 that was one.
+#[inline(always)]
+pub fn fence_after_write() {
+    use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
+    if cfg!(target_arch = "x86_64") { compiler_fence(SeqCst) } else { fence(SeqCst) }
+}

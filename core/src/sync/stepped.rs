@@ -10,7 +10,7 @@ use std::{boxed::Box, cell::Cell, thread_local};
 #[path = "native.rs"]
 mod native;
 
-pub use native::fence;
+pub use native::{fence, fence_after_write};
 
 thread_local! {
     static HOOK: Cell<Option<Box<dyn FnMut()>>> = const { Cell::new(None) };
@@ -77,6 +77,7 @@ impl AtomicU64 {
         fn load(order: Ordering) -> u64;
         fn store(value: u64, order: Ordering) -> ();
         fn fetch_add(value: u64, order: Ordering) -> u64;
+        fn fetch_sub(value: u64, order: Ordering) -> u64;
         fn fetch_max(value: u64, order: Ordering) -> u64;
         fn compare_exchange(old: u64, new: u64, won: Ordering, lost: Ordering) -> Result<u64, u64>;
     }

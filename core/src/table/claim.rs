@@ -16,7 +16,7 @@
 
 use super::group::{Tag, VACANT};
 use super::{Entry, Memory, TableSlot};
-use crate::slot::{MAX_STATE, Tenant};
+use crate::slot::{MAX_STATE, Tenant, Unclaimed};
 use crate::sync::{Ordering, fence};
 
 /// How long a drained key keeps its slot while the table may grow, in nanoseconds. Without this,
@@ -30,10 +30,13 @@ const VICTIM_GROUPS: usize = 8;
 const PATIENCE: u64 = 1024;
 
 impl<'a, M: Memory> Entry<'a, M> {
-    /// Claims the best slot that there is. `None` means that a race was lost, or that there is
-    /// no memory for even one level.
+    /// Claims the best slot that there is.
     #[inline(always)]
-    pub(super) fn stake(&self, tenant: &impl Tenant, now: u64) -> Option<TableSlot<'a, M>> {
+    pub(super) fn stake<T: Tenant>(
+        &self,
+        tenant: &T,
+        now: u64,
+    ) -> Result<TableSlot<'a, M>, Unclaimed> {
         let mut may_grow = true;
         let mut slot = 'found: loop {
             let depth = self.memory.depth();
@@ -45,7 +48,10 @@ impl<'a, M: Memory> Entry<'a, M> {
                 }
             }
             if !may_grow {
-                break self.displace(depth, tenant)?;
+                if T::PINNED {
+                    return Err(Unclaimed::Full);
+                }
+                break self.displace(depth, tenant).ok_or(Unclaimed::Lost)?;
             }
             may_grow = self.memory.grow(depth);
         };
@@ -53,10 +59,10 @@ impl<'a, M: Memory> Entry<'a, M> {
         let ticket = self.memory.header().tickets.fetch_add(1, Ordering::Relaxed);
         slot.owner = Tag::of(self.key).claimed().word(0);
         if !slot.commit(ticket.into()) {
-            return None;
+            return Err(Unclaimed::Lost);
         }
         (slot.seen, slot.state) = (slot.owner | u128::from(ticket), ticket.into());
-        Some(slot)
+        Ok(slot)
     }
 
     /// Returns the one claim for the key that may be committed. `None` means: look again.

@@ -24,7 +24,7 @@ use core::hint::select_unpredictable;
 use group::{Probes, Tag, VACANT};
 
 use crate::Key;
-use crate::slot::{Arrival, MAX_STATE, Place, Rings, Slot, Tenant};
+use crate::slot::{Arrival, MAX_STATE, Place, Rings, Slot, Tenant, Unclaimed};
 use crate::sync::{AtomicU64, Ordering, Word};
 
 /// The two counters of a table. All zeros is a new table.
@@ -209,16 +209,22 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
     }
 
     #[inline(always)]
-    fn claim(&self, tenant: &impl Tenant, now: u64) -> Option<(Slot<'_, Self::Rings>, Arrival)> {
-        let mut slot = self.secure(self.stake(tenant, now)?)?;
+    fn claim<T: Tenant>(
+        &self,
+        tenant: &T,
+        now: u64,
+    ) -> Result<(Slot<'_, Self::Rings>, Arrival), Unclaimed> {
+        let mut slot = self.secure(self.stake(tenant, now)?).ok_or(Unclaimed::Lost)?;
         let arrival = self.arrive(tenant, now, Some(&slot));
         slot.state = arrival.state;
         slot.owner = Tag::of(self.key).word(0);
-        Some((slot, arrival))
+        Ok((slot, arrival))
     }
 
     fn withdraw(&self, claim: &Slot<'_, Self::Rings>) {
-        claim.word.replace(claim.seen, VACANT);
+        if !Tag::in_word(claim.seen).is_owner() {
+            claim.word.replace(claim.seen, VACANT);
+        }
     }
 }
 

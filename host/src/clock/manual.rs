@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use rillgate_core::sync::{AtomicU64, Ordering, fence};
 
+use super::alarms::Alarms;
 use super::nanoseconds;
 
 /// The last instant that a clock can show: 292 years.
 const LAST: u64 = i64::MAX as u64;
 
-/// A clock that moves only when told to. It starts at zero, and its clones share its time.
+/// A clock that moves only when told to. It starts at zero, its clones share its time, and
+/// moving it wakes the waiters whose time has come.
 ///
 /// ```
 /// use std::time::Duration;
@@ -32,6 +34,7 @@ struct Times {
     now: AtomicU64,
     /// The latest time that the clock was ever set away from.
     furthest: AtomicU64,
+    alarms: Alarms,
 }
 
 impl ManualClock {
@@ -59,12 +62,18 @@ impl ManualClock {
         {
             seen = changed;
         }
+        self.0.alarms.ring(later(seen));
     }
 
     /// Puts the clock at a time since zero, which may be earlier than it shows now.
     pub fn set(&self, to: Duration) {
         self.0.furthest.fetch_max(self.nanoseconds(), Ordering::SeqCst);
         self.0.now.store(nanoseconds(to).min(LAST), Ordering::SeqCst);
+        self.0.alarms.ring(nanoseconds(to).min(LAST));
+    }
+
+    pub(super) fn alarms(&self) -> &Alarms {
+        &self.0.alarms
     }
 
     /// The latest time that the clock has ever shown.

@@ -1,17 +1,22 @@
 //! Where a limiter gets its time.
 
+mod alarms;
 #[cfg(target_arch = "x86_64")]
 mod counter;
 mod manual;
+mod sleep;
 mod system;
 
+use std::task::Waker;
 use std::time::Duration;
 
+pub(crate) use alarms::Alarm;
 pub use manual::ManualClock;
 use rillgate_core::{Clock, NEVER, Start};
+pub(crate) use sleep::Sleep;
 pub(crate) use system::glance;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Source {
     System,
     Manual(ManualClock),
@@ -26,7 +31,40 @@ impl Source {
     /// Reads the time once, for all the limits of one call.
     #[inline]
     pub fn read(&self) -> Moment<'_> {
-        Moment { now: self.now(), source: self }
+        self.at(self.now())
+    }
+
+    #[inline]
+    pub fn at(&self, now: u64) -> Moment<'_> {
+        Moment { now, source: self }
+    }
+
+    /// Wakes `waker` at the instant `at`. If a manual clock has got there first, the waker is
+    /// added to `overdue` for the caller to wake.
+    pub fn set_alarm(&self, at: u64, waker: Waker, overdue: &mut impl Extend<Waker>) -> Alarm {
+        let (alarm, is_first) = self.alarms().set(at, waker);
+        match self {
+            Self::System if is_first => alarms::alert_system(),
+            Self::Manual(clock) if clock.nanoseconds() >= at => overdue.extend(self.cancel(alarm)),
+            _ => {}
+        }
+        alarm
+    }
+
+    /// Takes an alarm off, and returns its waker if it had not rung.
+    pub fn cancel(&self, alarm: Alarm) -> Option<Waker> {
+        let (waker, was_last) = self.alarms().cancel(alarm);
+        if was_last && matches!(self, Self::System) {
+            alarms::alert_system();
+        }
+        waker
+    }
+
+    fn alarms(&self) -> &alarms::Alarms {
+        match self {
+            Self::System => &alarms::SYSTEM,
+            Self::Manual(clock) => clock.alarms(),
+        }
     }
 }
 
@@ -68,4 +106,10 @@ impl Clock for Moment<'_> {
 /// A duration in nanoseconds. One too long to count is forever.
 pub(crate) fn nanoseconds(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(NEVER)
+}
+
+/// A number of nanoseconds as a duration, or `None` for never.
+#[inline]
+pub(crate) fn duration(nanoseconds: u64) -> Option<Duration> {
+    (nanoseconds != NEVER).then(|| Duration::from_nanos(nanoseconds))
 }

@@ -21,7 +21,7 @@ mod ring;
 use layout::{Floor, Head, Layout};
 use ring::{Checkpoint, Ring};
 
-use super::{Mark, Mechanism, Refund, WORDS};
+use super::{Mark, Mechanism, Refund, WORDS, behind_in_window};
 use crate::ratio::{Ratio, Round};
 use crate::slot::{Rings, Slot, State, TIERS, Tenant};
 use crate::time::{MAX_TIME, NEVER, Origin, Start};
@@ -330,6 +330,18 @@ impl Mechanism for Sliding {
             (_, 0) => self.falls_to(reading, rings, 0),
             _ => self.free_at(head.tick),
         }
+    }
+
+    fn behind(
+        &self,
+        reading: &Reading,
+        rings: &impl Rings,
+        now: u64,
+        ahead: u64,
+        cost: u64,
+    ) -> (u64, u64) {
+        let period = self.pace.reach(self.span.into());
+        behind_in_window(self, reading, rings, (now, period), (ahead, cost))
     }
 
     fn to_words(&self) -> [u64; WORDS] {

@@ -1,0 +1,112 @@
+//! A circuit breaker's options.
+
+use std::fmt;
+use std::time::Duration;
+
+use rillgate_core::breaker::{Breaker, BreakerOptions, MILLION};
+
+use super::{CircuitBreaker, Listener, StateChange};
+use crate::ConfigError;
+use crate::setup::{Setup, setup_methods};
+
+/// Sets a [`CircuitBreaker`]'s options. It trips on whichever of its conditions holds first, and
+/// `None` switches one off.
+#[must_use]
+pub struct BreakerBuilder {
+    options: BreakerOptions,
+    listener: Option<Listener>,
+    setup: Setup,
+}
+
+/// A share in millionths. One that is not above zero comes out too large, to be refused.
+fn millionths(share: f64) -> u32 {
+    if share > 0.0 && share <= 1.0 {
+        ((share * f64::from(MILLION)) as u32).max(1)
+    } else {
+        u32::MAX
+    }
+}
+
+impl BreakerBuilder {
+    pub(super) fn new() -> Self {
+        Self { options: BreakerOptions::DEFAULT, listener: None, setup: Setup::default() }
+    }
+
+    /// Trips when at least this share of the window's calls failed. The default is 0.5.
+    pub fn failure_rate(mut self, share: impl Into<Option<f64>>) -> Self {
+        self.options.failure_rate = share.into().map_or(0, millionths);
+        self
+    }
+
+    /// Trips when this many of the window's calls failed. It is off by default, and at zero.
+    pub fn failure_count(mut self, count: impl Into<Option<u32>>) -> Self {
+        self.options.failure_count = count.into().unwrap_or(0);
+        self
+    }
+
+    /// Trips when this many calls fail in a row, whatever the window holds. The default is 20,
+    /// and zero switches it off.
+    pub fn consecutive_failures(mut self, count: impl Into<Option<u32>>) -> Self {
+        self.options.consecutive_failures = count.into().unwrap_or(0);
+        self
+    }
+
+    /// Trips when at least `share` of the window's calls took longer than `slow_after`. A slow
+    /// probe then counts as a failed one. It is off by default.
+    pub fn slow_rate(mut self, share: f64, slow_after: Duration) -> Self {
+        (self.options.slow_rate, self.options.slow_after) = (millionths(share), Some(slow_after));
+        self
+    }
+
+    /// How many calls the window must hold before it is judged. The default is 20.
+    pub fn min_calls(mut self, calls: u32) -> Self {
+        self.options.min_calls = calls;
+        self
+    }
+
+    /// How far back calls count. It moves in tenths. The default is 10 s.
+    pub fn window(mut self, window: Duration) -> Self {
+        self.options.window = window;
+        self
+    }
+
+    /// How long every call is refused after a trip. The default is 5 s.
+    pub fn open_for(mut self, duration: Duration) -> Self {
+        self.options.open_for = duration;
+        self
+    }
+
+    /// How many calls are then let through, all of which must succeed. The default is 1.
+    pub fn probes(mut self, probes: u32) -> Self {
+        self.options.probes = probes;
+        self
+    }
+
+    /// How long a probe may go without a result before another is admitted. The default is 30 s.
+    pub fn probe_timeout(mut self, duration: Duration) -> Self {
+        self.options.probe_timeout = duration;
+        self
+    }
+
+    /// Calls `listener` once for each change of state, on the thread that made it and with no
+    /// lock held. Changes that are made on different threads may be heard out of order.
+    pub fn on_change(mut self, listener: impl Fn(StateChange<'_>) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Box::new(listener));
+        self
+    }
+
+    setup_methods!("Past that, a new key's results are not counted, and it stays closed.");
+
+    /// Makes the breaker, or says what is wrong.
+    pub fn build(self) -> Result<CircuitBreaker, ConfigError> {
+        let ground = self.setup.check()?;
+        let breaker = Breaker::new(self.options, ground.clock.start())?;
+        Ok(CircuitBreaker::assemble(breaker, self.listener, ground))
+    }
+}
+
+impl fmt::Debug for BreakerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BreakerBuilder").field("options", &self.options).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,292 @@
+//! Circuit breakers, and calls guarded by them.
+
+mod attempt;
+mod builder;
+mod guard;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+pub use attempt::Attempt;
+pub use builder::BreakerBuilder;
+use crossbeam_utils::CachePadded;
+pub use guard::{CallError, ErrorsFail, Guard, Judge};
+use rillgate_core::breaker::{self as core, Breaker, CELLS, Change, CircuitState, Ticket, Verdict};
+use rillgate_core::slot::Alone;
+use rillgate_core::sync::{AtomicU64, Word};
+use rillgate_core::table::Entry;
+use rillgate_core::{AsKey, Clock, Key, Secret};
+use smallvec::SmallVec;
+
+use crate::clock::{Source, duration};
+use crate::memory::Table;
+use crate::setup::Ground;
+use crate::{ConfigError, Rejected};
+
+type Listener = Box<dyn Fn(StateChange<'_>) + Send + Sync>;
+
+/// A change of one circuit's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StateChange<'a> {
+    /// The bytes of its key, if it has one.
+    pub key: Option<&'a [u8]>,
+    /// The state before.
+    pub from: CircuitState,
+    /// The state after.
+    pub to: CircuitState,
+}
+
+/// Stops calling a service that is failing, for each key separately. Clones share their state.
+///
+/// It counts results over a rolling window, and *opens* when too many are bad. After a while it
+/// lets a probe through, and closes if that succeeds. No call waits for another, and nothing runs
+/// in the background.
+///
+/// ```
+/// use rillgate::{CallError, CircuitBreaker, CircuitState};
+///
+/// let breaker = CircuitBreaker::builder().consecutive_failures(2).build()?;
+/// for _ in 0..2 {
+///     assert_eq!(breaker.call(|| Err::<(), _>("down")), Err(CallError::Failed("down")));
+/// }
+/// assert_eq!(breaker.state(), CircuitState::Open);
+/// assert!(breaker.try_acquire().is_none());
+/// # Ok::<(), rillgate::ConfigError>(())
+/// ```
+#[derive(Clone)]
+pub struct CircuitBreaker(Arc<Shared>);
+
+struct Shared {
+    breaker: Breaker,
+    clock: Source,
+    secret: Secret,
+    listener: Option<Listener>,
+    /// The state and the window of calls with no key.
+    word: CachePadded<Word>,
+    cells: CachePadded<[AtomicU64; CELLS]>,
+    table: Table,
+}
+
+/// Evaluates `$body` with `$it` as the core's circuit for a key or for none.
+macro_rules! on_circuit {
+    ($shared:expr, $key:expr, |$it:ident| $body:expr) => {{
+        let (shared, breaker) = ($shared, &$shared.breaker);
+        match $key {
+            None => {
+                let place = Alone { word: &shared.word, rings: shared.cells.as_slice() };
+                let $it = core::Circuit { breaker, place };
+                $body
+            }
+            Some(key) => {
+                let $it = core::Circuit { breaker, place: Entry { memory: &shared.table, key } };
+                $body
+            }
+        }
+    }};
+}
+
+impl CircuitBreaker {
+    /// A breaker with Hystrix's defaults: it opens for 5 s when half of at least 20 calls in 10 s
+    /// have failed. Twenty failures in a row open it too.
+    ///
+    /// # Panics
+    ///
+    /// If the operating system has no random numbers. [`builder`](Self::builder) returns an error.
+    pub fn new() -> Self {
+        Self::builder().build().expect("the default options are valid")
+    }
+
+    /// Starts a breaker that has options.
+    pub fn builder() -> BreakerBuilder {
+        BreakerBuilder::new()
+    }
+
+    fn assemble(breaker: Breaker, listener: Option<Listener>, ground: Ground) -> Self {
+        let Ground { geometry, secret, clock } = ground;
+        let cells = CachePadded::new(std::array::from_fn(|_| AtomicU64::new(0)));
+        let (word, table) = (CachePadded::default(), Table::new(&geometry, [CELLS, 0, 0, 0]));
+        Self(Arc::new(Shared { breaker, clock, secret, listener, word, cells, table }))
+    }
+
+    /// The circuit of `key`.
+    #[inline]
+    pub fn key(&self, key: impl AsKey) -> Circuit<'_> {
+        key.with_bytes(|bytes| Circuit {
+            breaker: Cow::Borrowed(self),
+            key: Some(self.0.secret.hash(bytes)),
+            name: self.0.listener.as_ref().map(|_| SmallVec::from_slice(bytes)),
+        })
+    }
+
+    #[inline(always)]
+    fn circuit(&self) -> Circuit<'_> {
+        Circuit { breaker: Cow::Borrowed(self), key: None, name: None }
+    }
+
+    /// See [`Circuit::try_acquire`].
+    #[inline(always)]
+    pub fn try_acquire(&self) -> Option<Attempt<'_>> {
+        self.circuit().try_acquire()
+    }
+
+    /// See [`Circuit::attempt`].
+    #[inline(always)]
+    pub fn attempt(&self) -> Result<Attempt<'_>, Rejected> {
+        self.circuit().attempt()
+    }
+
+    /// See [`Circuit::call`].
+    #[inline(always)]
+    pub fn call<T, E>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, CallError<E>> {
+        self.circuit().call(work)
+    }
+
+    /// See [`Circuit::guard`].
+    pub fn guard(&self) -> Guard<'_> {
+        self.circuit().guard()
+    }
+
+    /// See [`Circuit::state`].
+    pub fn state(&self) -> CircuitState {
+        self.circuit().state()
+    }
+
+    /// See [`Circuit::force_open`]. It concerns only calls with no key.
+    pub fn force_open(&self) {
+        // Only a key can be left without a slot.
+        let _ = self.circuit().force_open();
+    }
+
+    /// See [`Circuit::force_closed`]. It concerns only calls with no key.
+    pub fn force_closed(&self) {
+        let _ = self.circuit().force_closed();
+    }
+
+    /// See [`Circuit::reset`]. It concerns only calls with no key.
+    pub fn reset(&self) {
+        self.circuit().reset();
+    }
+}
+
+impl Default for CircuitBreaker {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for CircuitBreaker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("CircuitBreaker");
+        fields.field("state", &self.state()).field("options", self.0.breaker.options()).finish()
+    }
+}
+
+/// One key of a [`CircuitBreaker`].
+#[derive(Clone)]
+#[must_use]
+pub struct Circuit<'a> {
+    breaker: Cow<'a, CircuitBreaker>,
+    key: Option<Key>,
+    /// The key's bytes, kept only for a listener.
+    name: Option<SmallVec<[u8; 32]>>,
+}
+
+impl<'a> Circuit<'a> {
+    /// Admits a call, unless the circuit is open or has all its probes out.
+    #[inline(always)]
+    pub fn try_acquire(self) -> Option<Attempt<'a>> {
+        self.attempt().ok()
+    }
+
+    /// [`try_acquire`](Self::try_acquire), with an error that says when to try again.
+    #[inline(always)]
+    pub fn attempt(self) -> Result<Attempt<'a>, Rejected> {
+        let shared = &*self.breaker.0;
+        let admitted = on_circuit!(shared, self.key, |it| it.admit(&shared.clock));
+        let (ticket, change) =
+            admitted.map_err(|wait| Rejected::CircuitOpen { retry_after: duration(wait) })?;
+        let attempt = Attempt { circuit: self, ticket: Some(ticket) };
+        attempt.circuit.announce(change);
+        Ok(attempt)
+    }
+
+    /// Runs `work` if the circuit admits it, and counts any error as a failure.
+    #[inline(always)]
+    pub fn call<T, E>(self, work: impl FnOnce() -> Result<T, E>) -> Result<T, CallError<E>> {
+        let attempt = self.attempt()?;
+        let result = work();
+        attempt.end(ErrorsFail.judge(&result));
+        result.map_err(CallError::Failed)
+    }
+
+    /// Starts a guard, for calls that need a timeout, a concurrency limit, a fallback, their own
+    /// idea of failure, or a future.
+    pub fn guard(self) -> Guard<'a> {
+        Guard::new(self)
+    }
+
+    /// The state now. A circuit whose open time is up is half open.
+    pub fn state(&self) -> CircuitState {
+        let shared = &*self.breaker.0;
+        on_circuit!(shared, self.key, |it| it.state(shared.clock.now()))
+    }
+
+    /// Refuses every call until the circuit is forced closed or reset. It fails only if the table
+    /// is full.
+    pub fn force_open(&self) -> Result<(), ConfigError> {
+        self.force(true)
+    }
+
+    /// Admits every call, and counts none, until the circuit is forced open or reset. It fails
+    /// only if the table is full.
+    pub fn force_closed(&self) -> Result<(), ConfigError> {
+        self.force(false)
+    }
+
+    fn force(&self, is_open: bool) -> Result<(), ConfigError> {
+        let shared = &*self.breaker.0;
+        let change = on_circuit!(shared, self.key, |it| it.force(shared.clock.now(), is_open));
+        let full = "the breaker has no room for another key: raise max_keys";
+        self.announce(change.map_err(|_| ConfigError(full.into()))?);
+        Ok(())
+    }
+
+    /// Closes the circuit with an empty window, and ends any forcing.
+    pub fn reset(&self) {
+        let shared = &*self.breaker.0;
+        self.announce(on_circuit!(shared, self.key, |it| it.reset(shared.clock.now())));
+    }
+
+    fn into_owned(self) -> Circuit<'static> {
+        let Self { breaker, key, name } = self;
+        Circuit { breaker: Cow::Owned(breaker.into_owned()), key, name }
+    }
+
+    #[inline(always)]
+    fn record(&self, ticket: Ticket, verdict: Verdict) {
+        self.announce(self.breaker.0.record(self.key, ticket, verdict));
+    }
+
+    #[inline(always)]
+    fn announce(&self, change: Option<Change>) {
+        if let Some(Change { from, to }) = change
+            && let Some(listener) = &self.breaker.0.listener
+        {
+            listener(StateChange { key: self.name.as_deref(), from, to });
+        }
+    }
+}
+
+impl Shared {
+    fn record(&self, key: Option<Key>, ticket: Ticket, verdict: Verdict) -> Option<Change> {
+        on_circuit!(self, key, |it| it.record(&self.clock, ticket, verdict))
+    }
+}
+
+impl fmt::Debug for Circuit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Circuit").field("state", &self.state()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,243 @@
+//! Named rates and a concurrency limit, in one all-or-nothing call.
+
+mod builder;
+mod plan;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, mem};
+
+pub use builder::{BudgetBuilder, MAX_RATES};
+use plan::{Costs, Dimension, Plan};
+use rillgate_core::{AsKey, Clock, Key};
+
+use crate::decision::Receipt;
+use crate::wait::{Request, Resource, Turn, Wait, block_on};
+use crate::{ConfigError, Rejected};
+
+/// Several named rates and a limit on calls in flight, for each key. Clones share their state.
+///
+/// A call takes from all of them or from none, and holds nothing while it waits.
+///
+/// ```
+/// use rillgate::Budget;
+///
+/// let budget = Budget::builder()
+///     .rate("requests", "500/minute")
+///     .rate("tokens", "200_000/minute")
+///     .concurrency(16)
+///     .build()?;
+///
+/// let grant = budget.cost([("requests", 1), ("tokens", 1500)])?.acquire(None)?;
+/// // Make the call, and learn what it really cost.
+/// grant.settle([("tokens", 900)])?;
+/// assert_eq!(budget.remaining("tokens")?, 199_100);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Budget(Arc<Plan>);
+
+impl Budget {
+    /// Starts a budget.
+    pub fn builder() -> BudgetBuilder {
+        BudgetBuilder::default()
+    }
+
+    /// The budget of `key`.
+    pub fn key(&self, key: impl AsKey) -> Account<'_> {
+        Account { budget: self, key: Some(self.0.pool.secret.hash(key)) }
+    }
+
+    fn account(&self) -> Account<'_> {
+        Account { budget: self, key: None }
+    }
+
+    /// See [`Account::cost`].
+    pub fn cost<'n>(
+        &self,
+        costs: impl IntoIterator<Item = (&'n str, u64)>,
+    ) -> Result<Spend<'_>, ConfigError> {
+        self.account().cost(costs)
+    }
+
+    /// See [`Account::remaining`].
+    pub fn remaining(&self, name: &str) -> Result<u64, ConfigError> {
+        self.account().remaining(name)
+    }
+
+    /// See [`Account::in_flight`].
+    pub fn in_flight(&self) -> u64 {
+        self.account().in_flight()
+    }
+
+    /// Pauses every key. See [`Account::pause`].
+    pub fn pause(&self, duration: Duration) {
+        self.account().pause(duration);
+    }
+
+    /// Changes one rate as [`Limiter::set_rate`](crate::Limiter::set_rate) does.
+    pub fn set_rate(&self, name: &str, rate: &str) -> Result<(), ConfigError> {
+        self.0.dimensions[self.0.index(name)?].limiter.set_rate(rate)?;
+        self.0.line.wake_all(&self.0);
+        Ok(())
+    }
+
+    /// How many calls are waiting, on all keys.
+    pub fn waiters(&self) -> u64 {
+        self.0.line.len()
+    }
+}
+
+impl fmt::Debug for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Budget ")?;
+        f.debug_map().entries(self.0.dimensions.iter().map(|it| (&it.name, &it.limiter))).finish()
+    }
+}
+
+/// One key of a [`Budget`].
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Account<'a> {
+    budget: &'a Budget,
+    key: Option<Key>,
+}
+
+impl<'a> Account<'a> {
+    /// A call with these costs. Every rate must be named, so that none is left free by a slip.
+    pub fn cost<'n>(
+        self,
+        costs: impl IntoIterator<Item = (&'n str, u64)>,
+    ) -> Result<Spend<'a>, ConfigError> {
+        let plan = &*self.budget.0;
+        let named = plan.named(costs)?;
+        match plan.dimensions.iter().zip(named).find(|(_, cost)| cost.is_none()) {
+            None => Ok(Spend { account: self, costs: named.map(Option::unwrap_or_default) }),
+            Some((Dimension { name, .. }, _)) => {
+                Err(ConfigError(format!("{name:?} has no cost: write one, or 0 if it is free")))
+            }
+        }
+    }
+
+    /// How much of one rate is left.
+    pub fn remaining(self, name: &str) -> Result<u64, ConfigError> {
+        let plan = &*self.budget.0;
+        Ok(plan.calls(self.key, &Costs::default())[plan.index(name)?].peek().remaining())
+    }
+
+    /// How many grants are held.
+    pub fn in_flight(self) -> u64 {
+        self.budget.0.pool.held(self.key)
+    }
+
+    /// Admits nothing for `duration` from now, as after a 429. A pause only extends.
+    pub fn pause(self, duration: Duration) {
+        let calls = self.budget.0.calls(self.key, &Costs::default());
+        calls.into_iter().for_each(|call| call.pause(duration));
+    }
+}
+
+/// A key of a [`Budget`], and a cost for each of its rates.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Spend<'a> {
+    account: Account<'a>,
+    costs: Costs,
+}
+
+impl<'a> Spend<'a> {
+    /// Takes everything if it all fits and nobody is waiting for this key. It never waits.
+    pub fn try_acquire(self) -> Option<Grant<'a>> {
+        let (plan, key) = (&*self.account.budget.0, self.account.key);
+        if plan.line.queued(key) != 0 {
+            return None;
+        }
+        let since = plan.clock().now();
+        match plan.consider(&Request { key, want: self.costs, since }, since, true) {
+            Turn::Taken(receipts) => Some(self.grant(receipts, 0)),
+            // It may have held something for a moment, in which a first waiter came and was refused.
+            _ => {
+                plan.line.wake(plan, key);
+                None
+            }
+        }
+    }
+
+    /// Waits until everything fits, for `timeout` at most. A key's waiters go in order of arrival.
+    pub fn acquire(self, timeout: Option<Duration>) -> Result<Grant<'a>, Rejected> {
+        block_on(self.acquire_async(timeout))
+    }
+
+    /// [`acquire`](Self::acquire) as a future, which works on any runtime. It joins the queue when
+    /// it is first polled, and dropping it at any point charges nothing.
+    pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Grant<'a>, Rejected> {
+        if let Some(grant) = self.try_acquire() {
+            return Ok(grant);
+        }
+        let plan = &*self.account.budget.0;
+        let (receipts, since) = Wait::new(plan, self.account.key, self.costs, timeout).await?;
+        Ok(self.grant(receipts, plan.clock().now().saturating_sub(since)))
+    }
+
+    fn grant(self, receipts: Vec<Receipt>, wait: u64) -> Grant<'a> {
+        let Account { budget, key } = self.account;
+        Grant { budget: Cow::Borrowed(budget), key, receipts, wait: Duration::from_nanos(wait) }
+    }
+}
+
+/// A call that a [`Budget`] has admitted. It is in flight until it is settled or dropped, and one
+/// that is never settled stays fully charged.
+#[must_use = "dropping a grant ends its call"]
+pub struct Grant<'a> {
+    budget: Cow<'a, Budget>,
+    key: Option<Key>,
+    /// Empty only once the grant has moved to an owned one.
+    receipts: Vec<Receipt>,
+    wait: Duration,
+}
+
+impl Grant<'_> {
+    /// How long the call waited.
+    pub fn wait(&self) -> Duration {
+        self.wait
+    }
+
+    /// Ends the call, and corrects the rates that are named to their real costs, as
+    /// [`Decision::settle`](crate::Decision::settle) does. After an error, all stay as charged.
+    pub fn settle<'n>(
+        self,
+        real: impl IntoIterator<Item = (&'n str, u64)>,
+    ) -> Result<(), ConfigError> {
+        self.budget.0.settle(self.key, &self.receipts, self.budget.0.named(real)?);
+        Ok(())
+    }
+
+    /// Ends a call that was never made, and gives back what is still counted of it.
+    pub fn refund(self) {
+        self.budget.0.settle(self.key, &self.receipts, [Some(0); MAX_RATES]);
+    }
+
+    /// The same grant, with a handle of its own on the budget, to move to another task.
+    pub fn into_owned(mut self) -> Grant<'static> {
+        let (budget, receipts) =
+            (Cow::Owned(Budget::clone(&self.budget)), mem::take(&mut self.receipts));
+        Grant { budget, key: self.key, receipts, wait: self.wait }
+    }
+}
+
+impl Drop for Grant<'_> {
+    fn drop(&mut self) {
+        if !self.receipts.is_empty() {
+            let plan = &*self.budget.0;
+            plan.pool.give(self.key, 1);
+            plan.line.released(plan, self.key);
+        }
+    }
+}
+
+impl fmt::Debug for Grant<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Grant").field("wait", &self.wait).finish_non_exhaustive()
+    }
+}

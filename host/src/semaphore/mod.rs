@@ -1,0 +1,215 @@
+//! Limits on how much runs at once.
+
+mod builder;
+mod permit;
+mod pool;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use builder::{AdaptiveBuilder, SemaphoreBuilder};
+use crossbeam_utils::CachePadded;
+pub use permit::Permit;
+pub(crate) use pool::Pool;
+use rillgate_core::adaptive::Adaptive;
+use rillgate_core::breaker::Verdict;
+use rillgate_core::slot::TIERS;
+use rillgate_core::sync::{AtomicU64, Ordering};
+use rillgate_core::{AsKey, Key};
+
+use crate::Rejected;
+use crate::memory::Table;
+use crate::setup::{Ground, Setup};
+use crate::wait::{Line, Wait, block_on};
+
+/// A fair, weighted semaphore, with the same capacity for each key. Clones share their permits.
+///
+/// ```
+/// let semaphore = rillgate::Semaphore::new(2);
+/// let permit = semaphore.key("example.com").cost(2).try_acquire();
+/// assert!(permit.is_some() && semaphore.key("example.com").try_acquire().is_none());
+///
+/// drop(permit);
+/// assert_eq!(semaphore.key("example.com").available(), 2);
+/// ```
+#[derive(Clone)]
+pub struct Semaphore(Arc<Pool>);
+
+impl Pool {
+    pub(crate) fn new(capacity: u64, adaptive: Option<Adaptive>, ground: Ground) -> Self {
+        let Ground { geometry, secret, clock } = ground;
+        Self {
+            capacity: AtomicU64::new(capacity),
+            adaptive: adaptive.map(CachePadded::new),
+            held: CachePadded::default(),
+            table: Table::new(&geometry, [0; TIERS]),
+            line: Line::new(&geometry),
+            secret,
+            clock,
+        }
+    }
+}
+
+impl Semaphore {
+    /// A semaphore with `capacity` permits for each key.
+    ///
+    /// # Panics
+    ///
+    /// If the operating system has no random numbers. [`builder`](Self::builder) returns an error.
+    pub fn new(capacity: u64) -> Self {
+        Self::builder(capacity).build().expect("the default options are valid")
+    }
+
+    /// Starts a semaphore that has options.
+    pub fn builder(capacity: u64) -> SemaphoreBuilder {
+        SemaphoreBuilder { capacity, setup: Setup::default() }
+    }
+
+    /// Starts a semaphore that finds its own capacity, from how long its permits are held and
+    /// how they end. All keys have the same capacity, so use one for each service.
+    pub fn adaptive() -> AdaptiveBuilder {
+        AdaptiveBuilder::new()
+    }
+
+    fn assemble(capacity: u64, adaptive: Option<Adaptive>, ground: Ground) -> Self {
+        Self(Arc::new(Pool::new(capacity, adaptive, ground)))
+    }
+
+    /// A request for `key`'s permits.
+    #[inline]
+    pub fn key(&self, key: impl AsKey) -> Permits<'_> {
+        self.cost(1).key(key)
+    }
+
+    /// A request for `cost` permits.
+    #[inline]
+    pub fn cost(&self, cost: u64) -> Permits<'_> {
+        Permits { semaphore: self, key: None, cost }
+    }
+
+    /// See [`Permits::try_acquire`].
+    #[inline(always)]
+    pub fn try_acquire(&self) -> Option<Permit<'_>> {
+        self.cost(1).try_acquire()
+    }
+
+    /// See [`Permits::acquire`].
+    pub fn acquire(&self, timeout: Option<Duration>) -> Result<Permit<'_>, Rejected> {
+        self.cost(1).acquire(timeout)
+    }
+
+    /// See [`Permits::acquire_async`].
+    pub async fn acquire_async(&self, timeout: Option<Duration>) -> Result<Permit<'_>, Rejected> {
+        self.cost(1).acquire_async(timeout).await
+    }
+
+    /// See [`Permits::available`].
+    pub fn available(&self) -> u64 {
+        self.cost(1).available()
+    }
+
+    /// How many permits each key has.
+    pub fn capacity(&self) -> u64 {
+        self.0.capacity()
+    }
+
+    /// How many calls are waiting, on all keys.
+    pub fn waiters(&self) -> u64 {
+        self.0.line.len()
+    }
+
+    /// Changes every key's capacity, and admits the waiters that then fit.
+    ///
+    /// Permits that are held stay held. A waiter that can no longer ever fit is rejected, except
+    /// that at a capacity of zero all wait. An adaptive semaphore goes on adapting from here.
+    pub fn resize(&self, capacity: u64) {
+        match &self.0.adaptive {
+            Some(adaptive) => adaptive.set_limit(capacity),
+            None => self.0.capacity.store(capacity, Ordering::Relaxed),
+        }
+        self.0.line.wake_all(&self.0);
+    }
+}
+
+impl fmt::Debug for Semaphore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Semaphore");
+        fields.field("capacity", &self.capacity()).field("waiters", &self.waiters()).finish()
+    }
+}
+
+/// A semaphore, a key and a number of permits.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Permits<'a> {
+    semaphore: &'a Semaphore,
+    key: Option<Key>,
+    cost: u64,
+}
+
+impl<'a> Permits<'a> {
+    /// The same request for `key`.
+    #[inline]
+    pub fn key(self, key: impl AsKey) -> Self {
+        Self { key: Some(self.semaphore.0.secret.hash(key)), ..self }
+    }
+
+    /// The same request for `cost` permits.
+    #[inline]
+    pub fn cost(self, cost: u64) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// Takes the permits if they are free and nobody is waiting for this key. It never waits.
+    #[inline(always)]
+    pub fn try_acquire(self) -> Option<Permit<'a>> {
+        let pool = &*self.semaphore.0;
+        if pool.line.queued(self.key) != 0 {
+            return None;
+        }
+        Some(self.permit(pool.take(self.key, self.cost).ok()?))
+    }
+
+    /// Waits for the permits, for `timeout` at most. A key's waiters go in order of arrival.
+    pub fn acquire(self, timeout: Option<Duration>) -> Result<Permit<'a>, Rejected> {
+        self.try_acquire().map_or_else(|| block_on(self.acquire_async(timeout)), Ok)
+    }
+
+    /// [`acquire`](Self::acquire) as a future, which works on any runtime. It joins the queue
+    /// when it is first polled, and dropping it at any point loses no permit.
+    pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Permit<'a>, Rejected> {
+        if let Some(permit) = self.try_acquire() {
+            return Ok(permit);
+        }
+        let (held, _) = Wait::new(&*self.semaphore.0, self.key, self.cost, timeout).await?;
+        Ok(self.permit(held))
+    }
+
+    /// How many of the key's permits a new call could take now: none, while others wait.
+    pub fn available(self) -> u64 {
+        let pool = &*self.semaphore.0;
+        let free = pool.capacity().saturating_sub(pool.held(self.key));
+        if pool.line.queued(self.key) == 0 { free } else { 0 }
+    }
+
+    #[inline(always)]
+    fn permit(self, held: u64) -> Permit<'a> {
+        let Self { semaphore, key, cost } = self;
+        let started = semaphore.0.start(held);
+        Permit {
+            semaphore: Cow::Borrowed(semaphore),
+            key,
+            cost,
+            started,
+            verdict: Verdict::Success,
+        }
+    }
+}
+
+impl<'a> From<&'a Semaphore> for Permits<'a> {
+    fn from(semaphore: &'a Semaphore) -> Self {
+        semaphore.cost(1)
+    }
+}

@@ -1,0 +1,80 @@
+//! Permits that are held.
+
+use std::borrow::Cow;
+use std::{fmt, mem, thread};
+
+use rillgate_core::adaptive::{Adaptive, Sample};
+use rillgate_core::breaker::Verdict;
+use rillgate_core::{Clock, Key};
+
+use super::Semaphore;
+use super::pool::Started;
+
+/// Permits that are held. They go back when this is dropped, by a panic too.
+///
+/// To an [adaptive](Semaphore::adaptive) semaphore, a drop is a success and a panic a failure.
+#[must_use = "dropping a permit releases it"]
+pub struct Permit<'a> {
+    pub(super) semaphore: Cow<'a, Semaphore>,
+    pub(super) key: Option<Key>,
+    pub(super) cost: u64,
+    pub(super) started: Started,
+    pub(super) verdict: Verdict,
+}
+
+impl Permit<'_> {
+    /// Gives the permits back.
+    #[inline]
+    pub fn release(self) {}
+
+    /// Gives the permits back after a failure that overload could cause, such as a timeout.
+    pub fn fail(self) {
+        self.end(Verdict::Failure);
+    }
+
+    /// Gives the permits back after a call that says nothing of the service's load.
+    pub fn ignore(self) {
+        self.end(Verdict::Ignored);
+    }
+
+    pub(crate) fn end(mut self, verdict: Verdict) {
+        self.verdict = verdict;
+    }
+
+    /// The same permits, with a handle of their own on the semaphore, to move to another task.
+    pub fn into_owned(mut self) -> Permit<'static> {
+        let semaphore = Cow::Owned(Semaphore::clone(&self.semaphore));
+        let verdict = mem::replace(&mut self.verdict, Verdict::Ignored);
+        let (key, cost, started) = (self.key, mem::take(&mut self.cost), self.started);
+        Permit { semaphore, key, cost, started, verdict }
+    }
+
+    #[inline(never)]
+    fn report(&self, adaptive: &Adaptive) {
+        let (pool, Started { at, round, held }) = (&*self.semaphore.0, self.started);
+        let is_unwinding = thread::panicking() && self.verdict == Verdict::Success;
+        let verdict = if is_unwinding { Verdict::Failure } else { self.verdict };
+        let latency = pool.clock.now().saturating_sub(at);
+        if adaptive.record(Sample { round: round.into(), held: held.into(), latency, verdict }) {
+            pool.line.wake_all(pool);
+        }
+    }
+}
+
+impl Drop for Permit<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let pool = &*self.semaphore.0;
+        if let Some(adaptive) = &pool.adaptive {
+            self.report(adaptive);
+        }
+        pool.give(self.key, self.cost);
+        pool.line.released(pool, self.key);
+    }
+}
+
+impl fmt::Debug for Permit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").field("cost", &self.cost).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,148 @@
+//! A semaphore's permits: taking them, giving them back, and waiting for them.
+
+use crossbeam_utils::CachePadded;
+use rillgate_core::adaptive::Adaptive;
+use rillgate_core::semaphore::{Count, Refusal, fits};
+use rillgate_core::sync::{AtomicU64, Ordering};
+use rillgate_core::table::Entry;
+use rillgate_core::{Clock, Key, NEVER, Secret};
+
+use crate::Rejected;
+use crate::clock::Source;
+use crate::memory::Table;
+use crate::wait::{Line, Proxy, Request, Resource, Turn};
+
+/// How soon a waiter looks again for a slot in a full table, in nanoseconds. Any key's release may
+/// free one, and a release wakes only its own key.
+const FULL_TABLE_RETRY: u64 = 100_000_000;
+
+pub(crate) struct Pool {
+    /// Relaxed: it publishes nothing else. An adaptive pool does not use it.
+    pub capacity: AtomicU64,
+    pub adaptive: Option<CachePadded<Adaptive>>,
+    /// The permits held with no key, and by each key.
+    pub held: CachePadded<AtomicU64>,
+    pub table: Table,
+    pub line: Line<Self>,
+    pub secret: Secret,
+    pub clock: Source,
+}
+
+impl Pool {
+    #[inline]
+    pub fn capacity(&self) -> u64 {
+        self.adaptive
+            .as_ref()
+            .map_or_else(|| self.capacity.load(Ordering::Relaxed), |it| it.limit())
+    }
+
+    pub fn held(&self, key: Option<Key>) -> u64 {
+        key.map_or_else(|| self.held.held(), |key| Entry { memory: &self.table, key }.held())
+    }
+
+    /// Whether `cost` fits beside `held`. An adaptive limit may dip below a cost that is in range,
+    /// and then only admitting something can raise it again.
+    #[inline(always)]
+    fn fits(&self, held: u64, cost: u64) -> bool {
+        match &self.adaptive {
+            None => fits(held, cost, self.capacity.load(Ordering::Relaxed)),
+            Some(it) => {
+                fits(held, cost, if held == 0 { it.options().max.into() } else { it.limit() })
+            }
+        }
+    }
+
+    /// Takes permits with no regard to waiters, and returns how many the key then holds.
+    #[inline(always)]
+    pub fn take(&self, key: Option<Key>, cost: u64) -> Result<u64, Refusal> {
+        match key {
+            None => self.held.take(cost, |held| self.fits(held, cost)),
+            Some(key) => self.take_keyed(key, cost),
+        }
+    }
+
+    #[inline(never)]
+    fn take_keyed(&self, key: Key, cost: u64) -> Result<u64, Refusal> {
+        Entry { memory: &self.table, key }.take(cost, |held| self.fits(held, cost))
+    }
+
+    /// Gives permits back, and wakes nobody.
+    #[inline(always)]
+    pub fn give(&self, key: Option<Key>, cost: u64) {
+        match key {
+            None => self.held.give(cost),
+            Some(key) => self.give_keyed(key, cost),
+        }
+    }
+
+    #[inline(never)]
+    fn give_keyed(&self, key: Key, cost: u64) {
+        Entry { memory: &self.table, key }.give(cost);
+    }
+
+    /// Where a request for permits stands. At a capacity of zero it waits for a resize.
+    pub fn turn(&self, key: Option<Key>, cost: u64, now: u64, may_take: bool) -> Turn<u64> {
+        if !self.fits(0, cost) && self.capacity() != 0 {
+            return Turn::Impossible;
+        }
+        if !may_take {
+            return if self.fits(self.held(key), cost) { Turn::Ready } else { Turn::At(NEVER) };
+        }
+        match self.take(key, cost) {
+            Ok(held) => Turn::Taken(held),
+            Err(Refusal::Busy) => Turn::At(NEVER),
+            Err(Refusal::Full) => Turn::At(now.saturating_add(FULL_TABLE_RETRY)),
+        }
+    }
+
+    /// What an adaptive pool must know later of permits that were just taken.
+    #[inline(always)]
+    pub fn start(&self, held: u64) -> Started {
+        self.adaptive.as_ref().map_or(Started::default(), |adaptive| Started {
+            at: self.clock.now(),
+            round: adaptive.round() as u32,
+            held: held as u32,
+        })
+    }
+}
+
+/// When permits were taken from an adaptive pool, and how it stood.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Started {
+    pub at: u64,
+    pub round: u32,
+    pub held: u32,
+}
+
+impl Resource for Pool {
+    type Want = u64;
+    type Got = u64;
+
+    fn line(&self) -> &Line<Self> {
+        &self.line
+    }
+
+    fn clock(&self) -> &Source {
+        &self.clock
+    }
+
+    fn proxy(&self) -> Proxy {
+        Proxy::Anyone
+    }
+
+    fn units(cost: &u64) -> u64 {
+        *cost
+    }
+
+    fn consider(&self, request: &Request<u64>, now: u64, may_take: bool) -> Turn<u64> {
+        self.turn(request.key, request.want, now, may_take)
+    }
+
+    fn rejection(&self, _request: &Request<u64>) -> Rejected {
+        Rejected::ConcurrencyLimited
+    }
+
+    fn give_back(&self, request: &Request<u64>, _held: u64) {
+        self.give(request.key, request.want);
+    }
+}

@@ -1,0 +1,96 @@
+//! A wait as a future, and a thread that drives one.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use rillgate_core::{Clock, Key, NEVER};
+
+use super::line::Ticket;
+use super::{Request, Resource};
+use crate::Rejected;
+use crate::clock::nanoseconds;
+
+cfg_select! {
+    rillgate_loom => { use loom::thread; }
+    _ => { use std::thread; }
+}
+
+/// A wait for a request that was just refused. It joins its line when first polled, and leaves
+/// when dropped.
+pub(crate) struct Wait<'a, R: Resource> {
+    resource: &'a R,
+    stage: Stage<R::Want>,
+}
+
+enum Stage<W> {
+    New { key: Option<Key>, want: W, timeout: u64 },
+    Waiting(Ticket),
+    Over,
+}
+
+impl<'a, R: Resource> Wait<'a, R> {
+    pub fn new(
+        resource: &'a R,
+        key: Option<Key>,
+        want: R::Want,
+        timeout: Option<Duration>,
+    ) -> Self {
+        Self {
+            resource,
+            stage: Stage::New { key, want, timeout: timeout.map_or(NEVER, nanoseconds) },
+        }
+    }
+}
+
+impl<R: Resource> Unpin for Wait<'_, R> {}
+
+impl<R: Resource> Future for Wait<'_, R> {
+    /// What was taken, and when the wait began.
+    type Output = Result<(R::Got, u64), Rejected>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let (resource, waker) = (self.resource, context.waker());
+        let (ticket, answer) = match std::mem::replace(&mut self.stage, Stage::Over) {
+            Stage::New { key, want, timeout } => {
+                let since = resource.clock().now();
+                let request = Request { key, want, since };
+                resource.line().join(resource, request, since.saturating_add(timeout), waker)?
+            }
+            Stage::Waiting(ticket) => (ticket, resource.line().poll(resource, ticket, waker)),
+            Stage::Over => return Poll::Pending,
+        };
+        if answer.is_pending() {
+            self.stage = Stage::Waiting(ticket);
+        }
+        answer.map(|(request, result)| Ok((result?, request.since)))
+    }
+}
+
+impl<R: Resource> Drop for Wait<'_, R> {
+    fn drop(&mut self) {
+        if let Stage::Waiting(ticket) = self.stage {
+            self.resource.line().leave(self.resource, ticket);
+        }
+    }
+}
+
+struct Unpark(thread::Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+/// Runs a future on this thread.
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let (mut future, waker) = (pin!(future), Waker::from(Arc::new(Unpark(thread::current()))));
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => thread::park(),
+        }
+    }
+}
