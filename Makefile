@@ -3,12 +3,12 @@ LOOM := RUSTFLAGS="--cfg rillgate_loom" CARGO_TARGET_DIR=target/loom
 STEPPED := RUSTFLAGS="--cfg rillgate_stepped" CARGO_TARGET_DIR=target/stepped
 CLIPPY := cargo clippy --locked --quiet
 
-.PHONY: demo test lint unit stopped loom bench
+.PHONY: demo test lint unit stopped loom examples bench
 
 demo:
 	cargo run --locked --quiet --release --example demo
 
-test: lint unit stopped loom demo
+test: lint unit stopped loom examples
 
 lint:
 	cargo fmt --all --check
@@ -25,6 +25,10 @@ stopped:
 
 loom:
 	$(LOOM) cargo test --locked --release -p rillgate-tests --test loom
+
+examples: demo
+	cargo run --locked --quiet --release --example guava -- 10/s
+	cargo run --locked --quiet --release --example spike
 
 # ONLY="million refused" runs the cases whose names have all those words.
 bench:

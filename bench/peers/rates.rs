@@ -1,9 +1,4 @@
 //! Times the rate limiters beside governor, and beside each other.
-//!
-//! Words on the command line choose cases: `make bench ONLY="million refused"`.
-
-mod timing;
-mod workload;
 
 use std::hint::black_box;
 use std::sync::atomic::Ordering;
@@ -14,8 +9,8 @@ use rillgate::Algorithm::{self, SlidingWindow, TokenBucket};
 use rillgate::ManualClock;
 use rillgate_core::Rate;
 
-use timing::{Report, Round, compare, one_thread, race, two_threads, verdict};
-use workload::{Keys, Load};
+use crate::timing::{Report, Round, compare, one_thread, race, two_threads, verdict};
+use crate::workload::{Keys, Load};
 
 const LOADS: [Load; 3] = [Load::Admitted, Load::Drained, Load::Refused];
 
@@ -157,12 +152,11 @@ fn memory(report: &Report, keys: &Keys) {
     println!("| governor | {:.1} | |", bytes_per_key(keys, || governor(Load::Admitted, keys)));
 }
 
-fn main() {
-    let report = Report::from_arguments();
+pub fn run(report: &Report) {
     let key_sets = [0, 1_000, 100_000, 1_000_000].map(Keys::new);
     // Memory comes first, while the heap has nothing freed to hand out again.
-    memory(&report, &key_sets[3]);
-    beside_governor(&report, &key_sets);
-    fairness(&report, &key_sets[0]);
-    beside_token_bucket(&report, &key_sets);
+    memory(report, &key_sets[3]);
+    beside_governor(report, &key_sets);
+    fairness(report, &key_sets[0]);
+    beside_token_bucket(report, &key_sets);
 }
