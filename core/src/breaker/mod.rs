@@ -103,16 +103,13 @@ pub struct Circuit<'a, P> {
     pub place: P,
 }
 
-impl<P: Place> Circuit<'_, P> {
-    /// Admits a call, or says how many nanoseconds may pass before one is: [`NEVER`] if the
-    /// breaker is forced open. A closed breaker reads the clock only if it counts slow calls.
+impl<P: Place + Copy> Circuit<'_, P> {
+    /// Admits a call if the breaker is plainly closed. That reads the clock only if slow calls are
+    /// counted. [`admit`](Self::admit) has the answer in every case.
     #[inline(always)]
-    pub fn admit(&self, clock: &impl Clock) -> Result<(Ticket, Option<Change>), u64> {
+    pub fn admit_quickly(&self, clock: &impl Clock) -> Option<Ticket> {
         let head = Head::unpack(self.place.find().map_or(0, |slot| slot.state));
-        match head.phase {
-            Phase::Closed { .. } => Ok((self.ticket(head, clock), None)),
-            _ => self.probe(clock),
-        }
+        matches!(head.phase, Phase::Closed { .. }).then(|| self.ticket(head, clock))
     }
 
     #[inline(always)]
@@ -121,8 +118,9 @@ impl<P: Place> Circuit<'_, P> {
         Ticket { generation: head.generation, began }
     }
 
-    #[inline(never)]
-    fn probe(&self, clock: &impl Clock) -> Result<(Ticket, Option<Change>), u64> {
+    /// Admits a call, or says how many nanoseconds may pass before one is: [`NEVER`] if the
+    /// breaker is forced open.
+    pub fn admit(&self, clock: &impl Clock) -> Result<(Ticket, Option<Change>), u64> {
         let Breaker { options, origin, .. } = self.breaker;
         loop {
             let slot = self.place.find();
@@ -159,25 +157,23 @@ impl<P: Place> Circuit<'_, P> {
         let is_slow = |after| now.saturating_sub(ticket.began) > nanoseconds(after);
         let is_slow = self.breaker.options.slow_after.is_some_and(is_slow);
         // Most results are one more success for a bucket that has some, in a clean window.
-        let bucket = self.breaker.bucket(now);
-        let usual = Head {
-            generation: ticket.generation,
-            phase: Phase::Closed { bucket, streak: 0, tainted: 0 },
-        };
         if verdict == Verdict::Success
             && !is_slow
             && let Some(slot) = self.place.find()
-            && slot.state == usual.pack()
-            && !slot.rings.get(0).is_empty()
+            && let Head { generation, phase: Phase::Closed { bucket, streak: 0, tainted: 0 } } =
+                Head::unpack(slot.state)
+            && generation == ticket.generation
+            && self.breaker.bucket(now) <= bucket
         {
-            return self.count(&slot, usual.generation, bucket, false, false, now);
+            return self.count(&slot, generation, bucket, false, false, now);
         }
-        self.record_fully(now, ticket.generation, verdict, is_slow)
+        Self::record_fully(*self, now, ticket.generation, verdict, is_slow)
     }
 
+    #[cold]
     #[inline(never)]
     fn record_fully(
-        &self,
+        self,
         now: u64,
         generation: u16,
         verdict: Verdict,
@@ -255,12 +251,13 @@ impl<P: Place> Circuit<'_, P> {
         fence_after_write();
         match closed()? {
             (_, 0) => None,
-            (latest, _) => self.judge(&window, latest, generation, now),
+            (latest, _) => self.judge(window, latest, generation, now),
         }
     }
 
+    #[cold]
     #[inline(never)]
-    fn judge(&self, window: &Window<'_>, bucket: u64, generation: u16, now: u64) -> Option<Change> {
+    fn judge(self, window: Window<'_>, bucket: u64, generation: u16, now: u64) -> Option<Change> {
         if !self.breaker.is_tripped_by(window.totals(bucket)) {
             return None;
         }

@@ -31,6 +31,7 @@ pub struct Totals {
     pub slow: u64,
 }
 
+#[derive(Clone, Copy)]
 pub struct Window<'a> {
     cells: &'a [AtomicU64],
     salt: u64,

@@ -54,7 +54,7 @@ impl Word {
 
 /// Stands aside after a lost race, so that the winner keeps its cache line for a few calls.
 /// This waits for nobody: it ends after a fixed count. A microcontroller has no line to lose.
-#[inline]
+#[cold]
 pub fn back_off() {
     if cfg!(target_pointer_width = "64") {
         for _ in 0..64 {

@@ -203,22 +203,47 @@ impl<'a> Circuit<'a> {
     /// [`try_acquire`](Self::try_acquire), with an error that says when to try again.
     #[inline(always)]
     pub fn attempt(self) -> Result<Attempt<'a>, Rejected> {
-        let shared = &*self.breaker.0;
-        let admitted = on_circuit!(shared, self.key, |it| it.admit(&shared.clock));
-        let (ticket, change) =
-            admitted.map_err(|wait| Rejected::CircuitOpen { retry_after: duration(wait) })?;
-        let attempt = Attempt { circuit: self, ticket: Some(ticket) };
-        attempt.circuit.announce(change);
-        Ok(attempt)
+        let ticket = Some(self.admit()?);
+        Ok(Attempt { circuit: self, ticket })
     }
 
     /// Runs `work` if the circuit admits it, and counts any error as a failure.
     #[inline(always)]
-    pub fn call<T, E>(self, work: impl FnOnce() -> Result<T, E>) -> Result<T, CallError<E>> {
-        let attempt = self.attempt()?;
+    pub fn call<T, E>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, CallError<E>> {
+        /// An [`Attempt`] would do, but moving the circuit into one doubles the time of a call.
+        struct Unwind<'a, 'b>(&'a Circuit<'b>, Ticket);
+
+        impl Drop for Unwind<'_, '_> {
+            fn drop(&mut self) {
+                self.0.record(self.1, Verdict::Failure);
+            }
+        }
+
+        let ticket = self.admit()?;
+        let unwind = Unwind(self, ticket);
         let result = work();
-        attempt.end(ErrorsFail.judge(&result));
+        std::mem::forget(unwind);
+        self.record(ticket, ErrorsFail.judge(&result));
         result.map_err(CallError::Failed)
+    }
+
+    #[inline(always)]
+    fn admit(&self) -> Result<Ticket, Rejected> {
+        let shared = &*self.breaker.0;
+        match on_circuit!(shared, self.key, |it| it.admit_quickly(&shared.clock)) {
+            Some(ticket) => Ok(ticket),
+            None => self.admit_slowly(),
+        }
+    }
+
+    #[cold]
+    fn admit_slowly(&self) -> Result<Ticket, Rejected> {
+        let shared = &*self.breaker.0;
+        let admitted = on_circuit!(shared, self.key, |it| it.admit(&shared.clock));
+        let (ticket, change) =
+            admitted.map_err(|wait| Rejected::CircuitOpen { retry_after: duration(wait) })?;
+        self.announce(change);
+        Ok(ticket)
     }
 
     /// Starts a guard, for calls that need a timeout, a concurrency limit, a fallback, their own
