@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rillgate_core::algorithm::Sliding;
 use rillgate_core::limit::Verb;
 use rillgate_core::live::Live;
-use rillgate_core::slot::{Alone, Rings, TIERS};
+use rillgate_core::slot::{Alone, Place, Rings, TIERS};
 use rillgate_core::sync::{AtomicU64, Ordering, Word};
 use rillgate_core::table::{Entry, Group, Header, Memory, SLOTS};
 use rillgate_core::{Algorithm, Grant, Key, Options, Outcome, Policy, Rate, Start, Status};
@@ -45,6 +45,8 @@ struct Parts {
     word: Word,
     rings: Cells,
     table: Table,
+    /// The last reservation, which all keys share. A bench makes none.
+    booked: Word,
 }
 
 impl Bench {
@@ -68,7 +70,8 @@ impl Bench {
             rings: (0..levels * SLOTS).map(|_| Cells::new(cells)).collect(),
         };
         let (live, rings) = (Live::new(&policy, Start::ZERO), Cells::new(cells));
-        Self(Arc::new(Parts { policy, live, word: Word::default(), rings, table }))
+        let (word, booked) = Default::default();
+        Self(Arc::new(Parts { policy, live, word, rings, table, booked }))
     }
 
     pub fn take(&self, key: Option<Key>, cost: u64, at: u64) -> bool {
@@ -145,12 +148,12 @@ impl Bench {
         }
     }
 
-    fn alone(&self) -> Alone<'_, &Cells> {
-        Alone { word: &self.0.word, rings: &self.0.rings }
+    fn alone(&self) -> (impl Place + Copy, impl Place + Copy) {
+        (Alone { word: &self.0.word, rings: &self.0.rings }, Alone::bare(&self.0.booked))
     }
 
-    fn entry(&self, key: Key) -> Entry<'_, Table> {
-        Entry { memory: &self.0.table, key }
+    fn entry(&self, key: Key) -> (impl Place + Copy, impl Place + Copy) {
+        (Entry { memory: &self.0.table, key }, Alone::bare(&self.0.booked))
     }
 }
 
