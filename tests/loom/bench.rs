@@ -28,6 +28,13 @@ pub const NEWCOMER: Option<Key> = Some(Key(0x900));
 pub const OTHERS: [Option<Key>; SLOTS] =
     [Some(Key(0x100)), Some(Key(0x200)), Some(Key(0x300)), Some(Key(0x400))];
 
+/// Keys that fill one more level, with the same floor as those.
+pub const ELDERS: [Option<Key>; SLOTS] =
+    [Some(Key(0x500)), Some(Key(0x600)), Some(Key(0x700)), Some(Key(0x800))];
+
+/// How long a drained key keeps its slot in a table that may still grow.
+pub const GRACE: u64 = 100;
+
 /// No key, and a key.
 pub const KEYS: [Option<Key>; 2] = [None, KEY];
 

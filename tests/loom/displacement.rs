@@ -4,7 +4,7 @@
 
 use rillgate::Algorithm::{self, *};
 
-use crate::bench::{Bench, KEY, NEWCOMER, OTHERS, SIBLING};
+use crate::bench::{Bench, ELDERS, KEY, NEWCOMER, OTHERS, SIBLING};
 use crate::explore::{admitted, explore, explore_each, race, race_each};
 use crate::limits::LAYOUTS;
 
@@ -22,6 +22,22 @@ fn a_key_that_is_being_displaced_keeps_its_own_call() {
         let bench = full(algorithm);
         race(&bench, |it| it.grant(KEY, 1, 0), |it| it.take(NEWCOMER, 1, 0));
         assert_eq!(bench.used(KEY, 0), 2);
+    });
+}
+
+/// Each key's second call writes a ring, which must be the one of its own slot and level.
+#[test]
+fn a_displacement_in_the_newest_level_leaves_the_older_one_alone() {
+    explore_each(2, [SlidingWindow, FixedWindow], |algorithm| {
+        let bench = Bench::with_levels(algorithm, 8, 2);
+        for at in [0, 250] {
+            bench.seat(&ELDERS, 1, at);
+            bench.grant(KEY, 2, at);
+            bench.seat(&OTHERS[1..], 4, at);
+        }
+        race(&bench, |it| it.grant(KEY, 1, 250), |it| it.take(NEWCOMER, 1, 250));
+        assert_eq!(bench.used(KEY, 250), 5);
+        assert_eq!(ELDERS.map(|key| bench.used(key, 250)), [2; 4]);
     });
 }
 

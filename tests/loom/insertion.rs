@@ -2,7 +2,7 @@
 
 use rillgate::Algorithm::{self, *};
 
-use crate::bench::{Bench, KEY, NEWCOMER, OTHERS};
+use crate::bench::{Bench, GRACE, KEY, NEWCOMER, OTHERS};
 use crate::explore::{admitted, explore, explore_each, race, race_each};
 use crate::limits::{LAYOUTS, capacity};
 
@@ -54,9 +54,9 @@ fn two_first_calls_that_choose_different_levels_end_in_one() {
     explore_each(3, [TokenBucket, SlidingWindow], |algorithm| {
         let bench = Bench::with_levels(algorithm, 1, 2);
         bench.seat(&OTHERS, 1, 0);
-        let calls = race_each(&bench, [999, 1000], |it, at| it.take(KEY, 1, at));
+        let calls = race_each(&bench, [999, 1000], |it, at| it.take(KEY, 1, at + GRACE));
         assert_eq!(admitted(calls), 1);
-        assert_eq!(bench.live_slots(1000), 1);
+        assert_eq!(bench.live_slots(1000 + GRACE), 1);
     });
 }
 

@@ -2,7 +2,7 @@
 
 use rillgate::Algorithm::{self, *};
 
-use crate::bench::{Bench, KEY, NEWCOMER, OTHERS};
+use crate::bench::{Bench, GRACE, KEY, NEWCOMER, OTHERS};
 use crate::explore::{admitted, explore_each, race};
 use crate::limits::{COUNTING, LAYOUTS, SLIDING};
 
@@ -38,6 +38,19 @@ fn a_stale_caller_cannot_start_its_key_afresh_in_the_past() {
     explore_each(3, COUNTING.into_iter().chain([LeakyBucket]), |algorithm| {
         let bench = crowded(algorithm, 1, 1);
         let (stale, _) = race(&bench, |it| it.take(KEY, 1, 500), |it| it.grant(NEWCOMER, 1, 1000));
+        assert_eq!(admitted([stale, bench.take(KEY, 1, 1999)]), 1);
+    });
+}
+
+/// Such a table judges a slot drained by an earlier time than its caller's.
+#[test]
+fn a_stale_caller_cannot_start_afresh_in_the_past_of_a_table_that_may_grow() {
+    explore_each(2, LAYOUTS, |algorithm| {
+        let bench = Bench::with_levels(algorithm, 1, 2);
+        bench.grant(KEY, 1, 0);
+        bench.seat(&OTHERS[1..], 1, 0);
+        let (stale, _) =
+            race(&bench, |it| it.take(KEY, 1, 500), |it| it.grant(NEWCOMER, 1, 1000 + GRACE));
         assert_eq!(admitted([stale, bench.take(KEY, 1, 1999)]), 1);
     });
 }
