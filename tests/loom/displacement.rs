@@ -151,3 +151,22 @@ fn a_stalled_refund_does_not_reach_the_ring_of_the_key_that_displaced_it() {
         bench.assert_counts(NEWCOMER, 500, &[(4, 1250, 1250), (8, 1500, 1500)]);
     });
 }
+
+/// The refund has two checkpoints and the base to raise. If the key is displaced after the first,
+/// it comes back to the same slot with a new ring, in which that much is given back already.
+#[test]
+fn a_stalled_refund_is_not_repeated_in_the_ring_that_its_key_comes_back_with() {
+    explore(2, || {
+        let bench = Bench::new(SlidingWindow, 64);
+        let calls = [(1, 500), (2, 750), (8, 1250), (4, 1250)];
+        let [.., grant] = calls.map(|(cost, at)| bench.grant(KEY, cost, at));
+        bench.seat(&OTHERS[1..], 64, 1250);
+        race(
+            &bench,
+            move |it| it.refund(KEY, grant, 1250),
+            |it| [it.grant(NEWCOMER, 1, 1250), it.grant(KEY, 16, 1250)],
+        );
+        let used = bench.used(KEY, 2249);
+        assert!(used >= 8 + 16, "only {used} is counted");
+    });
+}
