@@ -171,8 +171,9 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
 
     /// One attempt, with nothing in it that the usual call does not need.
     ///
-    /// The time is read after the slot, so that a caller which was held up does not mistake later
-    /// calls for a debt, and before the parameters, which a change of rate relies on.
+    /// `time` is called after the slot is read, so that with a fresh reading a caller which was held
+    /// up does not mistake later calls for a debt. It is called before the parameters are read,
+    /// which a change of rate relies on.
     #[inline(always)]
     pub fn try_quickly<const REPORT: bool>(
         self,

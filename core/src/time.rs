@@ -18,7 +18,7 @@ pub(crate) const YEAR: u64 = 365 * DAY;
 ///
 /// A stale time never lets a decision exceed its limit. A refund is different: it must know of
 /// every decision before it, so give it a function whenever other threads or interrupts share
-/// the limiter.
+/// the limiter. So must every call on a [`Live`](crate::live::Live) limit whose rate may change.
 pub trait Clock {
     /// The time of this call.
     fn now(&self) -> u64;

@@ -18,6 +18,9 @@ use crate::clock::Moment;
 use crate::decision::{Decision, Part, Parts};
 use crate::gate::Gate;
 
+/// How often `decide_all` finds room and then fails to take it before it refuses.
+const MAX_TRIES: u32 = 64;
+
 /// A call, at one reading of its limiter's clock.
 #[derive(Clone, Copy)]
 pub(crate) struct Timed<'a> {
@@ -148,10 +151,18 @@ pub(crate) fn look(call: Call<'_>) -> Decision<'_> {
 /// Takes from all the limits of some calls, of which no two have the same limiter and key.
 pub(crate) fn decide_all<'a>(calls: &[Call<'a>]) -> Decision<'a> {
     let mut parts = Parts::new();
-    loop {
+    for tries in 1.. {
         let mut timed: Calls<'_> = calls.iter().copied().map(Timed::new).collect();
         timed.sort_unstable_by_key(|it| (ptr::from_ref(it.call.shared), it.call.key));
         if attempt(&timed, Verb::Take, &mut parts) {
+            break;
+        }
+        // Two keys that collide share one allowance: each fits alone, and they never fit together.
+        if tries == MAX_TRIES {
+            for Part { receipt, .. } in &mut parts {
+                receipt.allowed = false;
+                receipt.status.retry_after = receipt.status.reset_after.max(1);
+            }
             break;
         }
     }

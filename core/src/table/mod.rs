@@ -63,7 +63,7 @@ pub trait Memory {
     /// The groups of a level below [`depth`](Self::depth).
     fn level(&self, level: usize) -> &[Group];
 
-    /// Makes the depth exceed `depth`, and says whether it does. It must wait for nobody.
+    /// Makes the depth exceed `depth`, and says whether it does. It must not wait for another caller.
     fn grow(&self, depth: usize) -> bool;
 
     /// One slot's ring of a tier, or no cells. It is made only if `make` is set.

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use super::system::exact;
 
-/// The longest that a line is followed, in nanoseconds.
+/// The longest that a line is followed, both in nanoseconds and in ticks.
 const LONGEST: u64 = 100_000_000;
 
 /// The shortest span that a slope is measured over, in nanoseconds.
@@ -128,6 +128,9 @@ fn draw(old_end: u64) -> u64 {
     let ticks = after.checked_sub(last_tick).filter(|&ticks| last_tick != 0 && ticks > span);
     let slope = ticks.map_or(0, |ticks| ((u128::from(span) << 32) / u128::from(ticks)) as u64);
     let length = (span.min(LONGEST) << 32).checked_div(slope).unwrap_or(0);
+    // If the counter ran on while the machine slept, the slope is far too low. Bounding the ticks
+    // as well keeps such a line from being followed for hours.
+    let length = length.min(LONGEST);
     fence(Ordering::Release);
     LINE.time.store(now + ((length * slope) >> 32), Ordering::Relaxed);
     LINE.length.store(length, Ordering::Relaxed);

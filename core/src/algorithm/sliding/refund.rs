@@ -33,14 +33,20 @@ impl Sliding {
             }
             return cells.is_empty();
         }
+        // A key that was displaced comes back with a new ring, which may have part of this refund
+        // in it already. Its total is then scrambled afresh, and lands far from the old one.
+        let mask = self.layout.total_mask();
+        let is_same_ring = |now: &Head| {
+            now.tier == head.tier
+                && now.total.wrapping_sub(head.total) & mask <= self.limit.min(mask >> 10)
+        };
         // Newest first, so that no entry ever seems lighter than it is.
         for position in (0..head.len).rev().map(|index| ring.position(index)) {
             let Some(cell) = ring.cells.get(position) else { break };
             loop {
                 let old = ring::load(cell);
                 let latest = slot.reload().map(|state| self.layout.unpack(state));
-                let Some(latest) = latest.filter(|now| is_counted(now) && now.tier == head.tier)
-                else {
+                let Some(latest) = latest.filter(|now| is_counted(now) && is_same_ring(now)) else {
                     return true;
                 };
                 let lap = if position < latest.start { ring.cells.len() } else { 0 };
