@@ -13,5 +13,7 @@ pages! {
     readme: "../README.md",
     algorithms: "../docs/algorithms.md",
     rust: "../docs/rust.md",
+    waiting: "../docs/waiting.md",
+    breakers: "../docs/breakers.md",
     core: "../docs/core.md",
 }
