@@ -8,6 +8,8 @@
 //! average would creep up under overload, and a lowest-ever would never learn that the service has
 //! become slower. So when the limit is being reached, it is now and then halved for a round, and
 //! again for as long as that makes calls faster, and the latency found there is the baseline.
+//! That *search* comes sooner when the baseline is in doubt: after the limit has fallen far, when
+//! calls are much faster than it, and after a search that moved it.
 
 use core::time::Duration;
 
@@ -19,10 +21,13 @@ use crate::sync::Word;
 pub const MAX_LIMIT: u32 = 100_000;
 
 /// The fewest results that a gradient is judged on.
-const MIN_ROUND: u64 = 64;
+const MIN_ROUND: u64 = 128;
 
-/// How many rounds pass between searches for the baseline.
+/// How many rounds pass between searches for the baseline, while the limit is steady.
 const SEARCH_EVERY: u64 = 50;
+
+/// How many rounds pass before a search that moved the baseline far is repeated.
+const SEARCH_AGAIN: u64 = 8;
 
 /// One permit, in a limit's fixed point.
 const ONE: u64 = 1 << 8;
@@ -204,7 +209,11 @@ impl Adaptive {
         loop {
             let (seen, limit) = (self.round.load(), self.limit());
             let mut round = Round::unpack(seen);
-            if round.number != sample.round || sample.verdict == Verdict::Ignored {
+            // A timeout outlasts its round, so a gradient counts a failure whenever it comes.
+            let is_always_counted = is_failed && self.options.method == Method::Gradient;
+            if round.number != sample.round && !is_always_counted
+                || sample.verdict == Verdict::Ignored
+            {
                 return false;
             }
             round.results += 1;
@@ -215,7 +224,9 @@ impl Adaptive {
                 Method::Gradient => round.results >= MIN_ROUND.max(2 * limit),
                 Method::Aimd => round.results >= limit || is_failed,
             };
-            let fresh = Round { number: (round.number + 1) % (1 << 12), ..Round::default() };
+            // AIMD disowns the calls in flight only when it cuts, so that a burst is one cut.
+            let step = u64::from(self.options.method == Method::Gradient || is_failed);
+            let fresh = Round { number: (round.number + step) % (1 << 12), ..Round::default() };
             if self.round.replace(seen, if is_complete { fresh } else { round }.pack()) {
                 if is_complete {
                     self.estimate
@@ -266,13 +277,16 @@ impl Adaptive {
         let may_halve = self.limit_of(old) > self.options.min.into();
         if old.halvings > 0 {
             let is_falling = 10 * latency < 8 * old.previous;
-            let is_known = 10 * latency.abs_diff(old.baseline) <= old.baseline;
-            return match is_falling && !is_known && may_halve {
-                true => Estimate { halvings: old.halvings + 1, ..next },
-                false => {
-                    Estimate { baseline: latency, halvings: 0, until_search: SEARCH_EVERY, ..next }
-                }
+            let is_known = 4 * latency.abs_diff(old.baseline) <= old.baseline;
+            if is_falling && !is_known && may_halve {
+                return Estimate { halvings: old.halvings + 1, ..next };
+            }
+            // A small difference is mostly noise, so the two are averaged.
+            let (baseline, until_search) = match is_known {
+                true => (latency.midpoint(old.baseline), SEARCH_EVERY),
+                false => (latency, SEARCH_AGAIN),
             };
+            return Estimate { baseline, until_search, halvings: 0, ..next };
         }
         next.baseline = match old.baseline {
             0 => latency,
@@ -280,15 +294,32 @@ impl Adaptive {
             _ if !may_halve => latency,
             baseline => baseline - baseline.saturating_sub(latency) / 8,
         };
-        next.until_search = old.until_search.saturating_sub(1);
-        if old.until_search == 0 && round.peak >= self.limit_of(old) && may_halve {
+        let is_search_due = old.until_search == 0 || 5 * latency < 4 * old.baseline;
+        let is_reached = round.peak >= self.limit_of(old);
+        if is_search_due && is_reached && may_halve {
             return Estimate { halvings: 1, ..next };
         }
         let gradient = (13 * ONE * next.baseline / (10 * latency)).min(ONE);
         let gradient = (gradient * successes).checked_div(round.results).unwrap_or(0).max(ONE / 2);
-        let headroom = if is_tested { ((old.limit * ONE).isqrt() / 2).max(ONE / 2) } else { 0 };
+        let is_unloaded = round.failed == 0 && 20 * latency <= 21 * next.baseline;
+        let headroom = match is_tested {
+            // The limit is all that holds calls back, as after an outage.
+            true if is_reached && is_unloaded => (old.limit / 2).max(2 * ONE),
+            true => ((old.limit * ONE).isqrt() / 2).max(ONE / 2),
+            false => 0,
+        };
         // Half way to the target, so that one noisy round does little.
         let target = old.limit * gradient / ONE + headroom;
-        Estimate { limit: self.clamp(old.limit.midpoint(target)), ..next }
+        let limit = self.clamp(old.limit.midpoint(target));
+        // A service that has become slower looks overloaded however low the limit goes. So each 1%
+        // that it falls brings the search a round nearer, and each 1% that it rises undoes that.
+        let percent = (100 * limit + old.limit / 2).checked_div(old.limit).unwrap_or(100);
+        let latest = match old.until_search {
+            // A search that is this near is not put off.
+            rounds @ ..=SEARCH_AGAIN => rounds.saturating_sub(1),
+            _ => SEARCH_EVERY,
+        };
+        let until_search = (old.until_search + percent).saturating_sub(100 + 1).min(latest);
+        Estimate { limit, until_search, ..next }
     }
 }
