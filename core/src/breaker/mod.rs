@@ -83,8 +83,10 @@ impl Tenant for Breaker {
     fn is_idle(&self, state: State, now: u64) -> bool {
         let is_past = |bucket, now| bucket + BUCKETS <= self.bucket(now);
         let long_ago = now.saturating_sub(HOUR);
-        match Head::unpack(state).phase {
-            Phase::Closed { bucket, streak: 0, .. } => is_past(bucket, now),
+        let Head { generation, phase } = Head::unpack(state);
+        match phase {
+            // In a later generation, the results of calls in flight would be taken for late ones.
+            Phase::Closed { bucket, streak: 0, .. } if generation == 0 => is_past(bucket, now),
             Phase::Closed { bucket, .. } => is_past(bucket, long_ago),
             Phase::Open { until } | Phase::HalfOpen { until, .. } => {
                 until <= self.origin.elapsed(long_ago)
