@@ -47,16 +47,17 @@ impl<'a> Call<'a> {
     }
 }
 
-/// Considers some calls as one, with no regard to waiters. `since` is how far back their buckets
+/// Considers some calls as one, with no regard to waiters. `earliest` is how far back their buckets
 /// may be charged.
 pub(crate) fn consider(
     calls: &[Call<'_>],
-    since: u64,
+    earliest: u64,
     now: u64,
     may_take: bool,
 ) -> Turn<Vec<Receipt>> {
     let is_backdated = calls.iter().all(|call| call.shared.window.is_none());
-    let mut at = if is_backdated { since.max(now.saturating_sub(BACKDATE)).min(now) } else { now };
+    let mut at =
+        if is_backdated { earliest.max(now.saturating_sub(BACKDATE)).min(now) } else { now };
     let mut parts = Parts::new();
     loop {
         let timed = stack::Calls::from_iter(calls.iter().map(|&call| Timed::at(call, at)));
@@ -106,7 +107,7 @@ impl Resource for Shared {
     }
 
     fn consider(&self, request: &Request<u64>, now: u64, may_take: bool) -> Turn<Self::Got> {
-        consider(&[self.call(request)], request.since, now, may_take)
+        consider(&[self.call(request)], request.earliest, now, may_take)
     }
 
     fn may_queue(&self, request: &Request<u64>, ahead: u64) -> bool {

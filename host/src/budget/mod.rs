@@ -154,7 +154,8 @@ impl<'a> Spend<'a> {
             return None;
         }
         let since = plan.clock().now();
-        match plan.consider(&Request { key, want: self.costs, since }, since, true) {
+        match plan.consider(&Request { key, want: self.costs, since, earliest: since }, since, true)
+        {
             Turn::Taken(receipts) => Some(self.grant(receipts, 0)),
             // It may have held something for a moment, in which a first waiter came and was refused.
             _ => {

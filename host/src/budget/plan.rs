@@ -88,7 +88,7 @@ impl Resource for Plan {
 
     fn consider(&self, request: &Request<Costs>, now: u64, may_take: bool) -> Turn<Self::Got> {
         let (key, calls) = (request.key, self.calls(request.key, &request.want));
-        let rates = |may_take| acquire::consider(&calls, request.since, now, may_take);
+        let rates = |may_take| acquire::consider(&calls, request.earliest, now, may_take);
         // Nothing is taken, even for a moment, until all of it has been seen to fit.
         match (rates(false), self.pool.turn(key, 1, now, false)) {
             (Turn::Impossible, _) => return Turn::Impossible,

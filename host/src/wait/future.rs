@@ -55,7 +55,7 @@ impl<R: Resource> Future for Wait<'_, R> {
         let (ticket, answer) = match std::mem::replace(&mut self.stage, Stage::Over) {
             Stage::New { key, want, timeout } => {
                 let since = resource.clock().now();
-                let request = Request { key, want, since };
+                let request = Request { key, want, since, earliest: since };
                 resource.line().join(resource, request, since.saturating_add(timeout), waker)?
             }
             Stage::Waiting(ticket) => (ticket, resource.line().poll(resource, ticket, waker)),

@@ -34,9 +34,17 @@ struct Waiter<R: Resource> {
     request: Request<R::Want>,
     deadline: u64,
     /// When its turn was last found to come. Only a head has one.
-    due: u64,
+    due: Option<u64>,
     waker: Waker,
     alarm: Option<Alarm>,
+}
+
+impl<R: Resource> Waiter<R> {
+    /// The first instant that it, or anyone behind it, may be charged for. A turn that comes
+    /// before its time was made by something that has only just happened, such as a release.
+    fn earliest(&self, now: u64) -> u64 {
+        if self.due > Some(now) { now } else { self.request.earliest }
+    }
 }
 
 type Answer<R> = (Request<<R as Resource>::Want>, Result<<R as Resource>::Got, Rejected>);
@@ -211,7 +219,7 @@ impl<R: Resource> Desk<'_, R> {
         fence_after_write();
         self.waiters.arrivals += 1;
         let ticket = (key, self.waiters.arrivals);
-        let waiter = Waiter { request, deadline, due: NEVER, waker: waker.clone(), alarm: None };
+        let waiter = Waiter { request, deadline, due: None, waker: waker.clone(), alarm: None };
         self.waiters.waiting.insert(ticket, waiter);
         Ok(ticket)
     }
@@ -242,22 +250,25 @@ impl<R: Resource> Desk<'_, R> {
         {
             let is_polled = polled == Some(ticket);
             // A head that was woken late for a turn within its time still has that turn.
-            if head.deadline < self.now.min(head.due) && head.deadline != head.request.since {
+            if head.deadline < self.now.min(head.due.unwrap_or(NEVER))
+                && head.deadline != head.request.since
+            {
                 self.answer(ticket, None, polled);
                 continue;
             }
+            head.request.earliest = head.earliest(self.now);
             match self.resource.consider(&head.request, self.now, may_take || is_polled) {
                 Turn::Taken(got) => self.answer(ticket, Some(Ok(got)), polled),
                 Turn::Impossible => self.answer(ticket, Some(Err(Rejected::CostTooLarge)), polled),
                 Turn::Ready => {
                     // Once is enough: it has yet to answer the last wake-up.
-                    if std::mem::replace(&mut head.due, 0) != 0 {
+                    if head.due.replace(0) != Some(0) {
                         self.woken.push(head.waker.clone());
                     }
                     return;
                 }
                 Turn::At(due) => {
-                    head.due = due;
+                    head.due = Some(due);
                     return self.arm(ticket);
                 }
             }
@@ -268,7 +279,7 @@ impl<R: Resource> Desk<'_, R> {
     /// Sets a waiter's alarm for its turn or its deadline, whichever is first.
     fn arm(&mut self, ticket: Ticket) {
         let Some(waiter) = self.waiters.waiting.get_mut(&ticket) else { return };
-        let (clock, at) = (self.resource.clock(), waiter.due.min(waiter.deadline));
+        let (clock, at) = (self.resource.clock(), waiter.due.unwrap_or(NEVER).min(waiter.deadline));
         if waiter.alarm.map_or(NEVER, |alarm| alarm.at) == at {
             return;
         }
@@ -293,6 +304,10 @@ impl<R: Resource> Desk<'_, R> {
 
     fn remove(&mut self, ticket: Ticket) -> Option<Waiter<R>> {
         let waiter = self.waiters.waiting.remove(&ticket)?;
+        let mut behind = self.waiters.waiting.range_mut(ticket..=(ticket.0, u64::MAX));
+        if let Some((_, Waiter { request, .. })) = behind.next() {
+            request.earliest = request.earliest.max(waiter.earliest(self.now));
+        }
         self.spent.extend(waiter.alarm.and_then(|alarm| self.resource.clock().cancel(alarm)));
         let units = Self::units(&waiter.request);
         match ticket.0 {

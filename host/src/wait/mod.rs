@@ -54,6 +54,8 @@ pub(crate) struct Request<W> {
     pub want: W,
     /// When it began to wait.
     pub since: u64,
+    /// It was not due before this instant, so it is never charged for an earlier one.
+    pub earliest: u64,
 }
 
 /// Something that can be waited for.
