@@ -2,6 +2,9 @@
 //!
 //! The limiters and the pool belong to the budget alone, so all waiting is in its one line.
 
+use std::cmp;
+use std::time::Duration;
+
 use arrayvec::ArrayVec;
 use rillgate_core::{Key, NEVER};
 
@@ -113,6 +116,17 @@ impl Resource for Plan {
             Turn::At(NEVER) => Rejected::RateLimited { retry_after: None },
             Turn::At(at) => Rejected::RateLimited { retry_after: duration(at - now) },
             Turn::Ready | Turn::Taken(_) => Rejected::ConcurrencyLimited,
+        }
+    }
+
+    fn rejection_behind(&self, request: &Request<Costs>, head: &Request<Costs>) -> Rejected {
+        let wait = |retry_after: Option<Duration>| retry_after.unwrap_or(Duration::MAX);
+        match (self.rejection(request), self.rejection(head)) {
+            (Rejected::ConcurrencyLimited, theirs @ Rejected::RateLimited { .. }) => theirs,
+            (own @ Rejected::RateLimited { .. }, theirs @ Rejected::RateLimited { .. }) => {
+                cmp::max_by_key(own, theirs, |it| wait(it.retry_after()))
+            }
+            (own, _) => own,
         }
     }
 

@@ -213,7 +213,7 @@ impl<R: Resource> Desk<'_, R> {
                 Some(key) => Entry { memory: &line.queued_keys, key }.take(units, |_| true).is_ok(),
             };
         if !is_counted {
-            return Err(resource.rejection(&request));
+            return Err(self.rejection(&request));
         }
         line.count.fetch_add(1, Ordering::AcqRel);
         fence_after_write();
@@ -297,9 +297,17 @@ impl<R: Resource> Desk<'_, R> {
         polled: Option<Ticket>,
     ) {
         let Some(Waiter { request, waker, .. }) = self.remove(ticket) else { return };
-        let result = result.unwrap_or_else(|| Err(self.resource.rejection(&request)));
+        let result = result.unwrap_or_else(|| Err(self.rejection(&request)));
         self.waiters.answered.insert(ticket.1, (request, result));
         if polled == Some(ticket) { &mut self.spent } else { &mut self.woken }.push(waker);
+    }
+
+    /// Why a request that is not in the line was not admitted.
+    fn rejection(&self, request: &Request<R::Want>) -> Rejected {
+        match self.waiters.waiting.range((request.key, 0)..=(request.key, u64::MAX)).next() {
+            Some((_, head)) => self.resource.rejection_behind(request, &head.request),
+            None => self.resource.rejection(request),
+        }
     }
 
     fn remove(&mut self, ticket: Ticket) -> Option<Waiter<R>> {

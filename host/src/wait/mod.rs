@@ -85,6 +85,15 @@ pub(crate) trait Resource: Sized {
     /// Why a request was not admitted. Any that are ahead of it are still in the line.
     fn rejection(&self, request: &Request<Self::Want>) -> Rejected;
 
+    /// The same, for a request that `head` stands before.
+    fn rejection_behind(
+        &self,
+        request: &Request<Self::Want>,
+        _head: &Request<Self::Want>,
+    ) -> Rejected {
+        self.rejection(request)
+    }
+
     /// Undoes a turn that was taken for a waiter which then left. It must wake nobody.
     fn give_back(&self, request: &Request<Self::Want>, got: Self::Got);
 }
