@@ -40,6 +40,13 @@ impl<'a> Call<'a> {
         self.wait(timeout).await
     }
 
+    /// Whether every leaky bucket's queue has room for this behind `ahead` units.
+    pub(crate) fn may_queue(self, ahead: u64) -> bool {
+        let (moment, verb) = (self.shared.clock.read(), Verb::Behind(ahead));
+        let mut gates = self.shared.gates.iter();
+        gates.all(|gate| gate.run::<true>(self.key, moment, verb, self.cost).bookable_after == 0)
+    }
+
     async fn wait(self, timeout: Option<Duration>) -> Result<Decision<'a>, Rejected> {
         let (receipts, since) = Wait::new(self.shared, self.key, self.cost, timeout).await?;
         let waited = self.shared.clock.now().saturating_sub(since);
@@ -111,10 +118,7 @@ impl Resource for Shared {
     }
 
     fn may_queue(&self, request: &Request<u64>, ahead: u64) -> bool {
-        let (moment, verb) = (self.clock.read(), Verb::Behind(ahead));
-        self.gates.iter().all(|gate| {
-            gate.run::<true>(request.key, moment, verb, request.want).bookable_after == 0
-        })
+        self.call(request).may_queue(ahead)
     }
 
     fn rejection(&self, request: &Request<u64>) -> Rejected {

@@ -109,6 +109,12 @@ impl Resource for Plan {
         turn
     }
 
+    /// The line counts calls, so each one ahead is taken to cost what this one does.
+    fn may_queue(&self, request: &Request<Costs>, ahead: u64) -> bool {
+        let calls = self.calls(request.key, &request.want);
+        calls.iter().all(|call| call.may_queue(ahead.saturating_mul(call.cost)))
+    }
+
     fn rejection(&self, request: &Request<Costs>) -> Rejected {
         let now = self.clock().now();
         match acquire::consider(&self.calls(request.key, &request.want), now, now, false) {
