@@ -78,7 +78,7 @@ pub(crate) fn consider(
                 return Turn::Taken(parts.iter().map(|part| part.receipt).collect());
             }
             None => return Turn::Ready,
-            Some(NEVER) if !timed.iter().any(Timed::is_paused_for_ever) => return Turn::Impossible,
+            Some(NEVER) if timed.iter().any(Timed::can_never_fit) => return Turn::Impossible,
             Some(wait) => at = at.saturating_add(wait.max(1)),
         }
         if at > now {

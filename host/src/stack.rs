@@ -47,8 +47,12 @@ impl<'a> Timed<'a> {
         Self { call, moment: call.shared.clock.at(now), pause, ahead: None }
     }
 
-    pub fn is_paused_for_ever(&self) -> bool {
-        self.pause.is_some_and(|pause| pause.until == NEVER)
+    /// Whether no wait would do, even if it were not paused.
+    pub fn can_never_fit(&self) -> bool {
+        self.call.shared.gates.iter().any(|gate| {
+            let outcome = self.run::<true>(gate, Verb::Peek);
+            !outcome.allowed && outcome.status.retry_after == NEVER
+        })
     }
 
     /// Whether a pause or a waiter stands in its way.
