@@ -48,7 +48,11 @@ impl<'a> Call<'a> {
     }
 
     async fn wait(self, timeout: Option<Duration>) -> Result<Decision<'a>, Rejected> {
-        let (receipts, since) = Wait::new(self.shared, self.key, self.cost, timeout).await?;
+        let (mut receipts, since) = Wait::new(self.shared, self.key, self.cost, timeout).await?;
+        if self.shared.line.queued(self.key) != 0 {
+            // What is left is for those who still wait.
+            receipts.iter_mut().for_each(|receipt| receipt.status.remaining = 0);
+        }
         let waited = self.shared.clock.now().saturating_sub(since);
         Ok(Decision::of_all(self.parts(receipts)).wait_for(waited))
     }
