@@ -28,8 +28,8 @@ impl<'a> Call<'a> {
 
     /// [`acquire`](Self::acquire) as a future, which works on any runtime.
     ///
-    /// It joins the queue when it is first polled. Dropping it at any point charges nothing and
-    /// holds up nobody, but one that is kept and not polled holds up those behind it.
+    /// It joins the queue when it is first polled. It may be dropped at any point: if it had just
+    /// been admitted, its cost is refunded. One that is kept and not polled holds up those behind it.
     pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Decision<'a>, Rejected> {
         {
             let decision = self.decide();

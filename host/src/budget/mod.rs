@@ -171,7 +171,8 @@ impl<'a> Spend<'a> {
     }
 
     /// [`acquire`](Self::acquire) as a future, which works on any runtime. It joins the queue when
-    /// it is first polled, and dropping it at any point charges nothing.
+    /// it is first polled, and may be dropped at any point: if it had just been admitted, it is
+    /// refunded.
     pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Grant<'a>, Rejected> {
         if let Some(grant) = self.try_acquire() {
             return Ok(grant);

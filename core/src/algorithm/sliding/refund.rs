@@ -34,11 +34,11 @@ impl Sliding {
             return cells.is_empty();
         }
         // A key that was displaced comes back with a new ring, which may have part of this refund
-        // in it already. Its total is then scrambled afresh, and lands far from the old one.
+        // in it already. Its total is then scrambled afresh, and but for one time in 1,024
+        // lands far from the old one.
         let mask = self.layout.total_mask();
         let is_same_ring = |now: &Head| {
-            now.tier == head.tier
-                && now.total.wrapping_sub(head.total) & mask <= self.limit.min(mask >> 10)
+            now.tier == head.tier && now.total.wrapping_sub(head.total) & mask <= mask >> 10
         };
         // Newest first, so that no entry ever seems lighter than it is.
         for position in (0..head.len).rev().map(|index| ring.position(index)) {
