@@ -11,13 +11,17 @@
 //! Each decision goes into a [`ledger`], which judges it by the [`rule`] of the algorithm.
 #![cfg(rillgate_stepped)]
 
+mod circuits;
 mod interlude;
 mod ledger;
+mod line;
 mod lockstep;
+mod permits;
 mod races;
 mod random;
 mod rule;
 mod scenes;
 mod stage;
+mod steps;
 mod stop;
 mod sweep;
