@@ -20,7 +20,10 @@ mod bench;
 mod explore;
 mod host;
 mod limits;
+mod tiny;
 
+mod adaptive;
+mod breakers;
 mod decisions;
 mod displacement;
 mod growth;
@@ -29,5 +32,7 @@ mod pauses;
 mod refunds;
 mod reuse;
 mod rotation;
+mod semaphores;
 mod set_rate;
 mod stacks;
+mod waiting;
