@@ -22,7 +22,7 @@ fn two_results_complete_a_round_once() {
     explore(4, || {
         let adaptive = aimd(2);
         assert_eq!(admitted(race_each(&adaptive, [Success; 2], record)), 1);
-        assert_eq!((adaptive.round(), adaptive.limit()), (1, 3));
+        assert_eq!(adaptive.limit(), 3);
     });
 }
 
@@ -32,7 +32,7 @@ fn two_results_that_could_each_complete_a_round_raise_the_limit_once() {
         let adaptive = aimd(2);
         record(&adaptive, Success);
         assert_eq!(admitted(race_each(&adaptive, [Success; 2], record)), 1);
-        assert_eq!((adaptive.round(), adaptive.limit()), (1, 3));
+        assert_eq!(adaptive.limit(), 3);
     });
 }
 

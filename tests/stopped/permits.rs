@@ -165,17 +165,17 @@ fn a_stopped_failure_costs_an_adaptive_limit_one_cut_at_most() {
 #[test]
 fn an_adaptive_limit_goes_on_moving_past_a_caller_stopped_at_the_end_of_a_round() {
     fn fail_a_round(pool: &Pool) {
-        (0..64).for_each(|_| pool.permits().try_acquire().unwrap().fail());
+        (0..128).for_each(|_| pool.permits().try_acquire().unwrap().fail());
     }
     Script {
         prepare: |key| {
             let pool = Pool::adaptive(key, Method::Gradient, 32).held();
-            (0..63).for_each(|_| pool.permits().try_acquire().unwrap().fail());
+            (0..127).for_each(|_| pool.permits().try_acquire().unwrap().fail());
             pool
         },
         victim: |pool| pool.permit().fail(),
         others: fail_a_round,
-        // A round of failures halves it. The others' first result may end the victim's round.
+        // Each 128 failures halve it. The others' first result may end the victim's round.
         check: |pool, ending| {
             let capacity = pool.semaphore.capacity();
             assert!(matches!(capacity, 16 | 8), "{capacity}");
