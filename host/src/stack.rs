@@ -64,7 +64,7 @@ impl<'a> Timed<'a> {
     /// Wakes any waiter that arrived, and was refused, while this held what it has given back.
     fn wake(&self) {
         if self.ahead.is_some() {
-            self.call.wake();
+            self.call.shared.line.nudge(self.call.shared, self.call.key);
         }
     }
 

@@ -267,6 +267,11 @@ impl<P: Place + Copy> Circuit<'_, P> {
             let slot = self.place.find()?;
             let head =
                 Some(Head::unpack(slot.state)).filter(|head| head.generation == generation)?;
+            // A later bucket may have taken some of the oldest one's cells and left the others.
+            // The result that began it judges the window again.
+            if !matches!(head.phase, Phase::Closed { bucket: latest, .. } if latest == bucket) {
+                return None;
+            }
             let next = head.then(self.opened(now));
             if slot.commit(next.pack()) {
                 return change(head, next);

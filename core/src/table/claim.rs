@@ -49,7 +49,7 @@ impl<'a, M: Memory> Entry<'a, M> {
             }
             if !may_grow {
                 if T::PINNED {
-                    return Err(Unclaimed::Full);
+                    return self.join();
                 }
                 break self.displace(depth, tenant).ok_or(Unclaimed::Lost)?;
             }
@@ -63,6 +63,15 @@ impl<'a, M: Memory> Entry<'a, M> {
         }
         (slot.seen, slot.state) = (slot.owner | u128::from(ticket), ticket.into());
         Ok(slot)
+    }
+
+    /// In a full table, the claim that another caller has made for the same key.
+    #[cold]
+    fn join(&self) -> Result<TableSlot<'a, M>, Unclaimed> {
+        // A floor is no slot, so this search leaves none out.
+        let mut rival = self.search(self.floor(Tag::of(self.key))).ok_or(Unclaimed::Full)?;
+        rival.rings.may_make = false;
+        if Tag::in_word(rival.seen).is_owner() { Err(Unclaimed::Lost) } else { Ok(rival) }
     }
 
     /// Returns the one claim for the key that may be committed. `None` means: look again.

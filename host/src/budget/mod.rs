@@ -159,7 +159,7 @@ impl<'a> Spend<'a> {
             Turn::Taken(receipts) => Some(self.grant(receipts, 0)),
             // It may have held something for a moment, in which a first waiter came and was refused.
             _ => {
-                plan.line.wake(plan, key);
+                plan.line.nudge(plan, key);
                 None
             }
         }

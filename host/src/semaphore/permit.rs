@@ -50,14 +50,12 @@ impl Permit<'_> {
     }
 
     #[inline(never)]
-    fn report(&self, adaptive: &Adaptive) {
+    fn report(&self, adaptive: &Adaptive) -> bool {
         let (pool, Started { at, round, held }) = (&*self.semaphore.0, self.started);
         let is_unwinding = thread::panicking() && self.verdict == Verdict::Success;
         let verdict = if is_unwinding { Verdict::Failure } else { self.verdict };
         let latency = pool.clock.now().saturating_sub(at);
-        if adaptive.record(Sample { round: round.into(), held: held.into(), latency, verdict }) {
-            pool.line.wake_all(pool);
-        }
+        adaptive.record(Sample { round: round.into(), held: held.into(), latency, verdict })
     }
 }
 
@@ -65,11 +63,9 @@ impl Drop for Permit<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         let pool = &*self.semaphore.0;
-        if let Some(adaptive) = &pool.adaptive {
-            self.report(adaptive);
-        }
+        let has_moved = pool.adaptive.as_ref().is_some_and(|adaptive| self.report(adaptive));
         pool.give(self.key, self.cost);
-        pool.line.released(pool, self.key);
+        if has_moved { pool.line.wake_all(pool) } else { pool.line.released(pool, self.key) }
     }
 }
 

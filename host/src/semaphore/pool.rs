@@ -82,7 +82,9 @@ impl Pool {
 
     /// Where a request for permits stands. At a capacity of zero it waits for a resize.
     pub fn turn(&self, key: Option<Key>, cost: u64, now: u64, may_take: bool) -> Turn<u64> {
-        if !self.fits(0, cost) && self.capacity() != 0 {
+        // Read once: a resize between two readings could make a zero look like a small capacity.
+        let most = self.adaptive.as_ref().map_or(self.capacity(), |it| it.options().max.into());
+        if most != 0 && cost > most {
             return Turn::Impossible;
         }
         if !may_take {

@@ -1,7 +1,7 @@
 //! The waiters for one resource.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::PoisonError;
+use std::sync::{PoisonError, TryLockError};
 use std::task::{Poll, Waker};
 
 use rillgate_core::semaphore::Count;
@@ -17,8 +17,8 @@ use crate::clock::Alarm;
 use crate::memory::Table;
 
 cfg_select! {
-    rillgate_loom => { use loom::sync::Mutex; }
-    _ => { use std::sync::Mutex; }
+    rillgate_loom => { use loom::sync::{Mutex, MutexGuard}; }
+    _ => { use std::sync::{Mutex, MutexGuard}; }
 }
 
 /// The most calls that can wait on one limiter, semaphore or budget. More are rejected at once.
@@ -62,6 +62,8 @@ pub(crate) struct Line<R: Resource> {
     /// The units that are queued with no key, and for each key, counting a cost of zero as one.
     queued: AtomicU64,
     queued_keys: Table,
+    /// Nonzero while the line is owed a look by whoever has its lock next.
+    owed: AtomicU64,
     waiters: Mutex<Waiters<R>>,
 }
 
@@ -72,6 +74,7 @@ impl<R: Resource> Line<R> {
             count: AtomicU64::new(0),
             queued: AtomicU64::new(0),
             queued_keys: Table::new(geometry, [0; TIERS]),
+            owed: AtomicU64::new(0),
             waiters: Mutex::new(waiters),
         }
     }
@@ -126,13 +129,34 @@ impl<R: Resource> Line<R> {
         if self.len() == 0 {
             return;
         }
-        self.locked(resource, |desk| {
-            let mut next = desk.waiters.waiting.keys().next().copied();
-            while let Some((key, _)) = next {
-                desk.serve(key, None);
-                next = desk.waiters.waiting.range((key, u64::MAX)..).next().map(|it| *it.0);
+        self.locked(resource, |desk| desk.serve_all());
+    }
+
+    /// [`wake`](Self::wake) for a decision, which must not wait for the lock. If that is held,
+    /// its holder does the waking.
+    pub fn nudge(&self, resource: &R, key: Option<Key>) {
+        fence(Ordering::SeqCst);
+        if self.queued(key) != 0 {
+            self.owed.fetch_add(1, Ordering::AcqRel);
+            self.catch_up(resource);
+        }
+    }
+
+    fn catch_up(&self, resource: &R) {
+        loop {
+            // Pairs with itself: a nudge finds the lock free, or its holder finds the nudge.
+            fence(Ordering::SeqCst);
+            if self.owed.load(Ordering::Acquire) == 0 {
+                return;
             }
-        });
+            let waiters = match self.waiters.try_lock() {
+                Ok(waiters) => waiters,
+                Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) => return,
+            };
+            self.owed.fetch_sub(self.owed.load(Ordering::Acquire), Ordering::AcqRel);
+            self.at_desk(waiters, resource, |desk| desk.serve_all());
+        }
     }
 
     /// Joins the line, and is polled once.
@@ -168,7 +192,18 @@ impl<R: Resource> Line<R> {
 
     /// Runs `work` under the lock. A waker may run anything, so none is woken or dropped there.
     fn locked<T>(&self, resource: &R, work: impl FnOnce(&mut Desk<'_, R>) -> T) -> T {
-        let mut waiters = self.waiters.lock().unwrap_or_else(PoisonError::into_inner);
+        let waiters = self.waiters.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = self.at_desk(waiters, resource, work);
+        self.catch_up(resource);
+        result
+    }
+
+    fn at_desk<T>(
+        &self,
+        mut waiters: MutexGuard<'_, Waiters<R>>,
+        resource: &R,
+        work: impl FnOnce(&mut Desk<'_, R>) -> T,
+    ) -> T {
         let (now, woken, spent) = (resource.clock().now(), SmallVec::new(), SmallVec::new());
         let mut desk = Desk { line: self, resource, waiters: &mut waiters, now, woken, spent };
         let result = work(&mut desk);
@@ -240,6 +275,14 @@ impl<R: Resource> Desk<'_, R> {
             None => {}
         }
         self.waiters.answered.remove(&ticket.1).map_or(Poll::Pending, Poll::Ready)
+    }
+
+    fn serve_all(&mut self) {
+        let mut next = self.waiters.waiting.keys().next().copied();
+        while let Some((key, _)) = next {
+            self.serve(key, None);
+            next = self.waiters.waiting.range((key, u64::MAX)..).next().map(|it| *it.0);
+        }
     }
 
     /// Admits a key's waiters for as long as the head may go, and sets the next head's alarm.
