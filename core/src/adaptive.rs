@@ -1,6 +1,6 @@
 //! A concurrency limit that finds a service's capacity from how its calls go.
 //!
-//! Results are gathered in *rounds*, each of calls admitted under one limit. The caller whose
+//! Results are gathered in *rounds*, each of calls admitted since the last ended. The caller whose
 //! result completes a round starts the next, then works out the new limit. One that stops in
 //! between costs a round's adjustment and nothing else.
 //!

@@ -57,7 +57,9 @@ fn a_key_with_no_slot_stays_closed_until_one_is_idle() {
     assert_eq!(late.force(0, true), Err(TableFull));
 
     BUS.key(0_u32).reset(0);
-    assert_eq!(late.force(10 * SECOND, true), Ok(Some(Change { from: Closed, to: Open })));
+    // A key that has changed state keeps its slot for an hour after its window has emptied.
+    assert_eq!(late.force(3609 * SECOND, true), Err(TableFull));
+    assert_eq!(late.force(3610 * SECOND, true), Ok(Some(Change { from: Closed, to: Open })));
 }
 
 #[test]

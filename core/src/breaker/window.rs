@@ -76,7 +76,7 @@ impl<'a> Window<'a> {
         let mut totals = Totals::default();
         for bucket in bucket.saturating_sub(BUCKETS - 1)..=bucket {
             // Failures are read before successes, so a result that comes meanwhile cannot make
-            // the share of failures look higher than it ever was.
+            // a bucket's share of failures look higher than it ever was.
             for (is_failed, is_slow) in [(true, true), (true, false), (false, true), (false, false)]
             {
                 let Some((cell, tag)) = self.cell(bucket, is_failed, is_slow) else { continue };

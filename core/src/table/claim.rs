@@ -12,7 +12,7 @@
 //! committing are the same compare-and-swap on the same word, so only one can happen.
 //!
 //! A caller that stops for ever leaves a claim behind. The key's next caller finishes it, and
-//! any other key may take the slot once the claim is old, or if it has no other choice.
+//! any other key may take the slot once the claim is old, or as the last choice of a displacement.
 
 use super::group::{Tag, VACANT};
 use super::{Entry, Memory, TableSlot};

@@ -37,6 +37,12 @@ impl Set {
     }
 }
 
+/// Wakes each of `wakers`. One that panics must not cost the others their wake-up, nor unwind
+/// through a caller that was only passing.
+pub(crate) fn wake(wakers: impl IntoIterator<Item = Waker>) {
+    wakers.into_iter().for_each(|waker| _ = std::panic::catch_unwind(|| waker.wake()));
+}
+
 /// The alarms of one clock. No waker is woken or dropped under the lock.
 #[derive(Debug, Default)]
 pub(crate) struct Alarms(Mutex<Set>);
@@ -66,7 +72,7 @@ impl Alarms {
     /// Rings the alarms that are due by `now`.
     pub fn ring(&self, now: u64) {
         let due = self.lock().take_due(now);
-        due.into_iter().for_each(Waker::wake);
+        wake(due);
     }
 }
 
@@ -76,18 +82,15 @@ pub(super) static SYSTEM: Alarms =
 static CHANGED: Condvar = Condvar::new();
 
 /// Tells the system clock's thread that its first alarm is another, and starts it if need be.
-///
-/// # Panics
-///
-/// If there is no thread and none can be started.
-pub(super) fn alert_system() {
+/// False means that it cannot be started.
+pub(super) fn alert_system() -> bool {
     let mut set = SYSTEM.lock();
     if !set.has_thread && !set.wakers.is_empty() {
-        let builder = thread::Builder::new().name("rillgate-alarms".into());
-        builder.spawn(ring_system).expect("cannot start the thread that wakes waiters");
-        set.has_thread = true;
+        set.has_thread =
+            thread::Builder::new().name("rillgate-alarms".into()).spawn(ring_system).is_ok();
     }
     CHANGED.notify_one();
+    set.has_thread
 }
 
 fn ring_system() {
@@ -97,9 +100,7 @@ fn ring_system() {
         let first = set.wakers.keys().next().map(|alarm| alarm.at.saturating_sub(now));
         if first == Some(0) {
             drop(set);
-            // A waker that panics must not take the only thread, and every other alarm, with it.
-            let due = SYSTEM.lock().take_due(now);
-            due.into_iter().for_each(|it| _ = std::panic::catch_unwind(|| it.wake()));
+            SYSTEM.ring(now);
             (set, has_lingered) = (SYSTEM.lock(), false);
         } else if first.is_none() && has_lingered {
             set.has_thread = false;

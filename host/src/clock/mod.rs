@@ -10,7 +10,7 @@ mod system;
 use std::task::Waker;
 use std::time::Duration;
 
-pub(crate) use alarms::Alarm;
+pub(crate) use alarms::{Alarm, wake};
 pub use manual::ManualClock;
 use rillgate_core::{Clock, NEVER, Start};
 pub(crate) use sleep::Sleep;
@@ -39,14 +39,16 @@ impl Source {
         Moment { now, source: self }
     }
 
-    /// Wakes `waker` at the instant `at`. If a manual clock has got there first, the waker is
-    /// added to `overdue` for the caller to wake.
+    /// Wakes `waker` at the instant `at`. If a manual clock has got there first, or no thread can
+    /// be started to ring it, the waker is added to `overdue` for the caller to wake.
     pub fn set_alarm(&self, at: u64, waker: Waker, overdue: &mut impl Extend<Waker>) -> Alarm {
         let (alarm, is_first) = self.alarms().set(at, waker);
-        match self {
-            Self::System if is_first => alarms::alert_system(),
-            Self::Manual(clock) if clock.nanoseconds() >= at => overdue.extend(self.cancel(alarm)),
-            _ => {}
+        let will_ring = match self {
+            Self::System => !is_first || alarms::alert_system(),
+            Self::Manual(clock) => clock.nanoseconds() < at,
+        };
+        if !will_ring {
+            overdue.extend(self.cancel(alarm));
         }
         alarm
     }

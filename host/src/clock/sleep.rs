@@ -4,7 +4,7 @@ use std::task::{Poll, Waker};
 
 use rillgate_core::{Clock, NEVER};
 
-use super::{Alarm, Source};
+use super::{Alarm, Source, wake};
 
 /// A wait for an instant on a clock. Dropping it takes its alarm off.
 pub(crate) struct Sleep<'a> {
@@ -28,7 +28,7 @@ impl<'a> Sleep<'a> {
         }
         let mut overdue = Vec::new();
         self.alarm = Some(self.clock.set_alarm(self.until, waker.clone(), &mut overdue));
-        overdue.into_iter().for_each(Waker::wake);
+        wake(overdue);
         Poll::Pending
     }
 

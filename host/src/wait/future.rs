@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rillgate_core::{Clock, Key, NEVER};
 
-use super::line::Ticket;
+use super::desk::Ticket;
 use super::{Request, Resource};
 use crate::Rejected;
 use crate::clock::nanoseconds;

@@ -4,19 +4,20 @@
 //! They hold no reservation, so one that leaves has nothing to undo. A waiter is a plain future,
 //! woken by a release or by an alarm on its clock. Threads drive the same future by parking.
 //!
-//! Calls that do not wait never take the line's lock. They read a lock-free count of what is
+//! Calls that do not wait never wait for the line's lock. They read a lock-free count of what is
 //! queued for their key, and are refused if there is any, so that nobody is overtaken.
 //!
 //! No wake-up is lost. A waiter counts itself and then tries again; a release gives back and then
 //! reads the count; and a fence stands between the two steps on each side. So either the waiter
 //! finds the room, or the release finds the waiter.
 
+mod desk;
 mod future;
 mod line;
 
+pub use desk::MAX_WAITERS;
 pub(crate) use future::{Wait, block_on};
 pub(crate) use line::Line;
-pub use line::MAX_WAITERS;
 
 use rillgate_core::Key;
 
