@@ -1,6 +1,7 @@
 //! The limiter: its parts, and the calls that concern all of its keys.
 
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -50,6 +51,8 @@ pub struct Limiter(Arc<Shared>);
 
 pub(crate) struct Shared {
     pub doors: Doors,
+    /// Counts limiters as they are made. A decision takes from several in this order.
+    pub rank: usize,
     pub clock: Source,
     pub secret: Secret,
     pub gates: Gates,
@@ -105,12 +108,14 @@ impl Limiter {
     }
 
     pub(crate) fn assemble(policies: Vec<Policy>, ground: Ground) -> Self {
+        static MADE: AtomicUsize = AtomicUsize::new(0);
         let Ground { geometry, secret, clock } = ground;
         let start = clock.start();
         let mut gates = policies.iter().map(|policy| Gate::new(policy, &geometry, start));
         let first = gates.next().expect("a rate has at least one limit");
         let gates = Gates { first, rest: gates.collect() };
         Self(Arc::new(Shared {
+            rank: MADE.fetch_add(1, Ordering::Relaxed),
             doors: Doors::new(&gates, &clock),
             clock,
             secret,

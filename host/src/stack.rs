@@ -5,8 +5,6 @@
 //! the order keeps two calls from each holding what the other lacks. Between taking and giving
 //! back, a bystander may be refused early, and a caller that stops there leaves its call charged.
 
-use std::ptr;
-
 use arrayvec::ArrayVec;
 use rillgate_core::limit::{Verb, reservable_after};
 use rillgate_core::pause::Pause;
@@ -157,7 +155,7 @@ pub(crate) fn decide_all<'a>(calls: &[Call<'a>]) -> Decision<'a> {
     let mut parts = Parts::new();
     for tries in 1.. {
         let mut timed: Calls<'_> = calls.iter().copied().map(Timed::new).collect();
-        timed.sort_unstable_by_key(|it| (ptr::from_ref(it.call.shared), it.call.key));
+        timed.sort_unstable_by_key(|it| (it.call.shared.rank, it.call.key));
         if attempt(&timed, Verb::Take, &mut parts) {
             break;
         }

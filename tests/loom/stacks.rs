@@ -14,15 +14,8 @@ fn remaining(call: Call<'_>) -> Vec<u64> {
 }
 
 /// Two limiters of one a second, in the order in which a decision takes from them.
-///
-/// That order follows their addresses, and a model must do the same on every run. A decision that
-/// asks each for its one unit twice is refused by whichever it comes to first.
 fn two_limiters() -> [Rig; 2] {
-    let [a, b] = [(); 2].map(|()| Rig::new(TokenBucket, "1/s"));
-    let probe = decide_all([&a, &a, &b, &b].map(|rig| rig.cost(1)));
-    let is_a_first = probe.limits().take(2).any(|limit| !limit.allowed);
-    drop(probe);
-    let rigs = if is_a_first { [a, b] } else { [b, a] };
+    let rigs = [(); 2].map(|()| Rig::new(TokenBucket, "1/s"));
     rigs.iter().for_each(|rig| rig.clock.advance(REST));
     rigs
 }
