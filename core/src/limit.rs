@@ -296,7 +296,7 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
 /// Keeps a rare path, and the work of gathering its arguments, off the usual one.
 #[cold]
 #[inline(never)]
-fn out_of_line<T>(rare: impl FnOnce() -> T) -> T {
+pub(crate) fn out_of_line<T>(rare: impl FnOnce() -> T) -> T {
     rare()
 }
 

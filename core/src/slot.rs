@@ -23,7 +23,7 @@ pub const MAX_STATE: State = (1 << STATE_BITS) - 1;
 pub const TIERS: usize = 4;
 
 /// A slot's extra cells, for states that do not fit one word: a ring of each size.
-pub trait Rings {
+pub trait Rings: Copy {
     /// The ring of this tier, or no cells if it was never made.
     fn get(&self, tier: usize) -> &[AtomicU64];
 
@@ -45,7 +45,7 @@ impl Rings for &[AtomicU64] {
 pub(crate) const NO_RINGS: &[AtomicU64] = &[];
 
 /// A slot as one caller saw it.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Slot<'a, R> {
     /// The state to decide on.
     pub state: State,
@@ -206,7 +206,7 @@ impl<'a, R: Copy> Alone<'a, R> {
     }
 }
 
-impl<R: Rings + Copy> Place for Alone<'_, R> {
+impl<R: Rings> Place for Alone<'_, R> {
     type Rings = R;
 
     #[inline(always)]

@@ -80,6 +80,14 @@ pub struct SlotRings<'a, M> {
     may_make: bool,
 }
 
+impl<M> Clone for SlotRings<'_, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<M> Copy for SlotRings<'_, M> {}
+
 impl<M: Memory> Rings for SlotRings<'_, M> {
     #[inline]
     fn get(&self, tier: usize) -> &[AtomicU64] {

@@ -48,22 +48,30 @@ impl Permit<'_> {
         let (key, cost, started) = (self.key, mem::take(&mut self.cost), self.started);
         Permit { semaphore, key, cost, started, verdict }
     }
+}
 
-    #[inline(never)]
-    fn report(&self, adaptive: &Adaptive) -> bool {
-        let (pool, Started { at, round, held }) = (&*self.semaphore.0, self.started);
-        let is_unwinding = thread::panicking() && self.verdict == Verdict::Success;
-        let verdict = if is_unwinding { Verdict::Failure } else { self.verdict };
-        let latency = pool.clock.now().saturating_sub(at);
-        adaptive.record(Sample { round: round.into(), held: held.into(), latency, verdict })
-    }
+/// Tells an adaptive limit how a permit ended, and says whether the limit may have moved.
+#[cold]
+fn report(adaptive: &Adaptive, clock: &impl Clock, started: Started, verdict: Verdict) -> bool {
+    let is_unwinding = thread::panicking() && verdict == Verdict::Success;
+    let verdict = if is_unwinding { Verdict::Failure } else { verdict };
+    let (round, held) = (started.round.into(), started.held.into());
+    adaptive.record(Sample {
+        round,
+        held,
+        latency: clock.now().saturating_sub(started.at),
+        verdict,
+    })
 }
 
 impl Drop for Permit<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         let pool = &*self.semaphore.0;
-        let has_moved = pool.adaptive.as_ref().is_some_and(|adaptive| self.report(adaptive));
+        let has_moved = pool
+            .adaptive
+            .as_ref()
+            .is_some_and(|it| report(it, &pool.clock, self.started, self.verdict));
         pool.give(self.key, self.cost);
         if has_moved { pool.line.wake_all(pool) } else { pool.line.released(pool, self.key) }
     }

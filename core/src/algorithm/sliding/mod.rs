@@ -22,6 +22,7 @@ use layout::{Floor, Head, Layout};
 use ring::{Checkpoint, Ring};
 
 use super::{Mark, Mechanism, Refund, WORDS, behind_in_window};
+use crate::limit::out_of_line;
 use crate::ratio::{Ratio, Round};
 use crate::slot::{Rings, Slot, State, TIERS, Tenant};
 use crate::time::{MAX_TIME, NEVER, Origin, Start};
@@ -283,7 +284,8 @@ impl Mechanism for Sliding {
     fn charge<R: Rings>(&self, reading: &Reading, slot: &Slot<'_, R>, cost: u64) -> Option<State> {
         let Reading { mut head, expired, used, stamp } = *reading;
         if stamp != head.tick && self.bucket(stamp) != self.bucket(head.tick) {
-            head = self.checkpoint(reading, slot)?;
+            let (sliding, reading, slot) = (*self, *reading, *slot);
+            head = out_of_line(move || sliding.checkpoint(&reading, &slot))?;
         }
         if expired != 0 {
             head.start = Ring::of(head, &slot.rings).position(expired);
