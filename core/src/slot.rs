@@ -31,6 +31,11 @@ pub trait Rings: Copy {
     fn make(&self, tier: usize) -> &[AtomicU64] {
         self.get(tier)
     }
+
+    /// Whether a live key may ever have lost this slot to another.
+    fn may_be_displaced(&self) -> bool {
+        false
+    }
 }
 
 /// A single ring that never widens.

@@ -171,6 +171,7 @@ impl<'a, M: Memory> Entry<'a, M> {
             if !slot.is_unchanged() {
                 return None;
             }
+            self.memory.header().has_displaced.store(1, Ordering::Relaxed);
             let merged = |floor| Some(tenant.merge(floor, estate)).filter(|&next| next != floor);
             self.floor(owner)?.update(merged);
         }

@@ -27,7 +27,7 @@ use crate::Key;
 use crate::slot::{Arrival, MAX_STATE, Place, Rings, Slot, Tenant, Unclaimed};
 use crate::sync::{AtomicU64, Ordering, Word};
 
-/// The two counters of a table. All zeros is a new table.
+/// The counters of a table. All zeros is a new table.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Header {
@@ -36,13 +36,19 @@ pub struct Header {
     horizon: AtomicU64,
     /// How many claims have been numbered.
     tickets: AtomicU64,
+    /// Nonzero once a key has been displaced. Relaxed: the claim that follows releases it.
+    has_displaced: AtomicU64,
 }
 
 impl Header {
     /// The header of a new table.
     #[cfg(not(rillgate_loom))]
     pub const fn new() -> Self {
-        Self { horizon: AtomicU64::new(0), tickets: AtomicU64::new(0) }
+        Self {
+            horizon: AtomicU64::new(0),
+            tickets: AtomicU64::new(0),
+            has_displaced: AtomicU64::new(0),
+        }
     }
 }
 
@@ -97,6 +103,10 @@ impl<M: Memory> Rings for SlotRings<'_, M> {
     #[inline]
     fn make(&self, tier: usize) -> &[AtomicU64] {
         if self.may_make { self.memory.ring(self.level, self.slot, tier, true) } else { &[] }
+    }
+
+    fn may_be_displaced(&self) -> bool {
+        self.memory.header().has_displaced.load(Ordering::Relaxed) != 0
     }
 }
 

@@ -35,10 +35,11 @@ impl Sliding {
         }
         // A key that was displaced comes back with a new ring, which may have part of this refund
         // in it already. Its total is then scrambled afresh, and but for one time in 1,024
-        // lands far from the old one.
+        // lands far from the old one. Busy traffic moves it too, so only a full table goes by this.
         let mask = self.layout.total_mask();
         let is_same_ring = |now: &Head| {
-            now.tier == head.tier && now.total.wrapping_sub(head.total) & mask <= mask >> 10
+            let is_near = now.total.wrapping_sub(head.total) & mask <= mask >> 10;
+            now.tier == head.tier && (is_near || !slot.rings.may_be_displaced())
         };
         // Newest first, so that no entry ever seems lighter than it is.
         for position in (0..head.len).rev().map(|index| ring.position(index)) {
