@@ -1,8 +1,8 @@
 //! The fastest way in: a call to one limit, compiled for its mechanism and clock and chosen once.
 //!
 //! A decision takes a few nanoseconds more than reading the clock, so a branch on the algorithm
-//! shows. These functions make one attempt, and leave stacked limits, paused keys, waiters and lost races to
-//! [`stack`].
+//! shows. These functions make one attempt, and leave stacked limits, paused keys, waiters and
+//! lost races to [`stack`].
 
 use std::marker::PhantomData;
 

@@ -22,6 +22,7 @@ mod budget;
 mod builder;
 mod call;
 mod clock;
+mod counts;
 mod decision;
 mod door;
 mod error;

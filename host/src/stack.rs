@@ -218,9 +218,7 @@ pub(crate) fn reserve(call: Call<'_>, max_wait: u64) -> Decision<'_> {
         }
         // Either a race was lost, or the turn is later than one of the limits can count to.
         timed.moment.now = at;
-        let mut is_beyond =
-            |gate| timed.ask(gate, Verb::Peek, &mut booked).status.retry_after == NEVER;
-        if call.shared.gates.iter().any(&mut is_beyond) {
+        if timed.can_never_fit() {
             return conclude(parts).retry_in(NEVER);
         }
     }

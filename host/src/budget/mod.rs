@@ -128,7 +128,7 @@ impl<'a> Account<'a> {
 
     /// How many grants are held.
     pub fn in_flight(self) -> u64 {
-        self.budget.0.pool.held(self.key)
+        self.budget.0.pool.held.get(self.key)
     }
 
     /// Admits nothing for `duration` from now, as after a 429. A pause only extends.
@@ -232,7 +232,7 @@ impl Drop for Grant<'_> {
     fn drop(&mut self) {
         if !self.receipts.is_empty() {
             let plan = &*self.budget.0;
-            plan.pool.give(self.key, 1);
+            plan.pool.held.give(self.key, 1);
             plan.line.released(plan, self.key);
         }
     }

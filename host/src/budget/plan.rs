@@ -104,7 +104,7 @@ impl Resource for Plan {
         }
         let turn = rates(true);
         if !matches!(turn, Turn::Taken(_)) {
-            self.pool.give(key, 1);
+            self.pool.held.give(key, 1);
         }
         turn
     }
@@ -138,6 +138,6 @@ impl Resource for Plan {
 
     fn give_back(&self, request: &Request<Costs>, receipts: Self::Got) {
         self.settle(request.key, &receipts, [Some(0); MAX_RATES]);
-        self.pool.give(request.key, 1);
+        self.pool.held.give(request.key, 1);
     }
 }

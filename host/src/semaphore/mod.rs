@@ -15,12 +15,11 @@ pub use permit::Permit;
 pub(crate) use pool::Pool;
 use rillgate_core::adaptive::Adaptive;
 use rillgate_core::breaker::Verdict;
-use rillgate_core::slot::TIERS;
 use rillgate_core::sync::{AtomicU64, Ordering};
 use rillgate_core::{AsKey, Key};
 
 use crate::Rejected;
-use crate::memory::Table;
+use crate::counts::Counts;
 use crate::setup::{Ground, Setup};
 use crate::wait::{Line, Wait, block_on};
 
@@ -43,8 +42,7 @@ impl Pool {
         Self {
             capacity: AtomicU64::new(capacity),
             adaptive: adaptive.map(CachePadded::new),
-            held: CachePadded::default(),
-            table: Table::new(&geometry, [0; TIERS]),
+            held: Counts::new(&geometry),
             line: Line::new(&geometry),
             secret,
             clock,
@@ -190,7 +188,7 @@ impl<'a> Permits<'a> {
     /// How many of the key's permits a new call could take now: none, while others wait.
     pub fn available(self) -> u64 {
         let pool = &*self.semaphore.0;
-        let free = pool.capacity().saturating_sub(pool.held(self.key));
+        let free = pool.capacity().saturating_sub(pool.held.get(self.key));
         if pool.line.queued(self.key) == 0 { free } else { 0 }
     }
 

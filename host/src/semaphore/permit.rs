@@ -72,7 +72,7 @@ impl Drop for Permit<'_> {
             .adaptive
             .as_ref()
             .is_some_and(|it| report(it, &pool.clock, self.started, self.verdict));
-        pool.give(self.key, self.cost);
+        pool.held.give(self.key, self.cost);
         if has_moved { pool.line.wake_all(pool) } else { pool.line.released(pool, self.key) }
     }
 }

@@ -2,14 +2,13 @@
 
 use crossbeam_utils::CachePadded;
 use rillgate_core::adaptive::Adaptive;
-use rillgate_core::semaphore::{Count, Refusal, fits};
+use rillgate_core::semaphore::{Refusal, fits};
 use rillgate_core::sync::{AtomicU64, Ordering};
-use rillgate_core::table::Entry;
 use rillgate_core::{Clock, Key, NEVER, Secret};
 
 use crate::Rejected;
 use crate::clock::Source;
-use crate::memory::Table;
+use crate::counts::Counts;
 use crate::wait::{Line, Proxy, Request, Resource, Turn};
 
 /// How soon a waiter looks again for a slot in a full table, in nanoseconds. Any key's release may
@@ -20,9 +19,8 @@ pub(crate) struct Pool {
     /// Relaxed: it publishes nothing else. An adaptive pool does not use it.
     pub capacity: AtomicU64,
     pub adaptive: Option<CachePadded<Adaptive>>,
-    /// The permits held with no key, and by each key.
-    pub held: CachePadded<AtomicU64>,
-    pub table: Table,
+    /// Giving back here wakes nobody.
+    pub held: Counts,
     pub line: Line<Self>,
     pub secret: Secret,
     pub clock: Source,
@@ -34,10 +32,6 @@ impl Pool {
         self.adaptive
             .as_ref()
             .map_or_else(|| self.capacity.load(Ordering::Relaxed), |it| it.limit())
-    }
-
-    pub fn held(&self, key: Option<Key>) -> u64 {
-        key.map_or_else(|| self.held.held(), |key| Entry { memory: &self.table, key }.held())
     }
 
     /// Whether `cost` fits beside `held`. An adaptive limit may dip below a cost that is in range,
@@ -55,29 +49,7 @@ impl Pool {
     /// Takes permits with no regard to waiters, and returns how many the key then holds.
     #[inline(always)]
     pub fn take(&self, key: Option<Key>, cost: u64) -> Result<u64, Refusal> {
-        match key {
-            None => self.held.take(cost, |held| self.fits(held, cost)),
-            Some(key) => self.take_keyed(key, cost),
-        }
-    }
-
-    #[inline(never)]
-    fn take_keyed(&self, key: Key, cost: u64) -> Result<u64, Refusal> {
-        Entry { memory: &self.table, key }.take(cost, |held| self.fits(held, cost))
-    }
-
-    /// Gives permits back, and wakes nobody.
-    #[inline(always)]
-    pub fn give(&self, key: Option<Key>, cost: u64) {
-        match key {
-            None => self.held.give(cost),
-            Some(key) => self.give_keyed(key, cost),
-        }
-    }
-
-    #[inline(never)]
-    fn give_keyed(&self, key: Key, cost: u64) {
-        Entry { memory: &self.table, key }.give(cost);
+        self.held.take(key, cost, |held| self.fits(held, cost))
     }
 
     /// Where a request for permits stands. At a capacity of zero it waits for a resize.
@@ -88,7 +60,7 @@ impl Pool {
             return Turn::Impossible;
         }
         if !may_take {
-            return if self.fits(self.held(key), cost) { Turn::Ready } else { Turn::At(NEVER) };
+            return if self.fits(self.held.get(key), cost) { Turn::Ready } else { Turn::At(NEVER) };
         }
         match self.take(key, cost) {
             Ok(held) => Turn::Taken(held),
@@ -145,6 +117,6 @@ impl Resource for Pool {
     }
 
     fn give_back(&self, request: &Request<u64>, _held: u64) {
-        self.give(request.key, request.want);
+        self.held.give(request.key, request.want);
     }
 }

@@ -4,16 +4,14 @@ use std::sync::{PoisonError, TryLockError};
 use std::task::{Poll, Waker};
 
 use rillgate_core::Key;
-use rillgate_core::semaphore::Count;
-use rillgate_core::slot::TIERS;
 use rillgate_core::sync::{AtomicU64, Ordering, fence, fence_after_write};
-use rillgate_core::table::{Entry, Geometry};
+use rillgate_core::table::Geometry;
 
 use super::desk::{Answer, Desk, Ticket, Waiters};
 use super::{Request, Resource};
 use crate::Rejected;
 use crate::clock::wake;
-use crate::memory::Table;
+use crate::counts::Counts;
 
 cfg_select! {
     rillgate_loom => { use loom::sync::{Mutex, MutexGuard}; }
@@ -23,9 +21,8 @@ cfg_select! {
 pub(crate) struct Line<R: Resource> {
     /// How many wait in all. While this is zero, it is all that other calls read.
     count: AtomicU64,
-    /// The units that are queued with no key, and for each key, counting a cost of zero as one.
-    queued: AtomicU64,
-    queued_keys: Table,
+    /// The units that are queued, counting a cost of zero as one.
+    queued: Counts,
     /// Nonzero while the line is owed a look by whoever has its lock next.
     owed: AtomicU64,
     waiters: Mutex<Waiters<R>>,
@@ -35,8 +32,7 @@ impl<R: Resource> Line<R> {
     pub fn new(geometry: &Geometry) -> Self {
         Self {
             count: AtomicU64::new(0),
-            queued: AtomicU64::new(0),
-            queued_keys: Table::new(geometry, [0; TIERS]),
+            queued: Counts::new(geometry),
             owed: AtomicU64::new(0),
             waiters: Mutex::new(Waiters::new()),
         }
@@ -51,38 +47,24 @@ impl<R: Resource> Line<R> {
     /// How many units are queued for `key`.
     #[inline(always)]
     pub fn queued(&self, key: Option<Key>) -> u64 {
-        if self.len() == 0 { 0 } else { self.count_queued(key) }
-    }
-
-    #[inline(never)]
-    fn count_queued(&self, key: Option<Key>) -> u64 {
-        key.map_or_else(
-            || self.queued.held(),
-            |key| Entry { memory: &self.queued_keys, key }.held(),
-        )
+        if self.len() == 0 { 0 } else { self.queued.get(key) }
     }
 
     /// Counts a waiter in, unless its key can have no slot. A fence follows.
     pub(super) fn count_in(&self, key: Option<Key>, units: u64) -> bool {
-        let counted = match key {
-            None => self.queued.take(units, |_| true),
-            Some(key) => Entry { memory: &self.queued_keys, key }.take(units, |_| true),
-        };
+        let counted = self.queued.take(key, units, |_| true);
         self.count.fetch_add(counted.is_ok().into(), Ordering::AcqRel);
         fence_after_write();
         counted.is_ok()
     }
 
     pub(super) fn count_out(&self, key: Option<Key>, units: u64) {
-        match key {
-            None => self.queued.give(units),
-            Some(key) => Entry { memory: &self.queued_keys, key }.give(units),
-        }
+        self.queued.give(key, units);
         self.count.fetch_sub(1, Ordering::AcqRel);
     }
 
     pub fn bytes(&self) -> usize {
-        self.queued_keys.bytes()
+        self.queued.bytes()
     }
 
     /// Lets a key's waiters go, straight after a read-modify-write that made room for them.
