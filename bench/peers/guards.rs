@@ -11,7 +11,7 @@ fn on_threads<'a>(threads: usize, call: impl Fn() -> bool + Sync + 'a) -> Round<
     if threads == 1 { one_thread(true, call) } else { two_threads(call) }
 }
 
-fn work() -> Result<u32, ()> {
+pub fn work() -> Result<u32, ()> {
     black_box(Ok(7))
 }
 

@@ -4,13 +4,16 @@
 
 mod guards;
 mod rates;
+mod shared;
 mod timing;
 mod waiters;
 mod workload;
 
 fn main() {
     let report = timing::Report::from_arguments();
-    rates::run(&report);
+    let key_sets = [0, 1_000, 100_000, 1_000_000].map(workload::Keys::new);
+    rates::run(&report, &key_sets);
+    shared::run(&report, &key_sets);
     guards::run(&report);
     waiters::run(&report);
 }

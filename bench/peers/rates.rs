@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use governor::RateLimiter;
 use rillgate::Algorithm::{self, SlidingWindow, TokenBucket};
-use rillgate::ManualClock;
+use rillgate::{Limiter, ManualClock};
 use rillgate_core::Rate;
 
 use crate::timing::{Report, Round, compare, one_thread, race, two_threads, verdict};
@@ -15,7 +15,10 @@ use crate::workload::{Keys, Load};
 const LOADS: [Load; 3] = [Load::Admitted, Load::Drained, Load::Refused];
 
 fn ours(algorithm: Algorithm, load: Load, keys: &Keys) -> Round<'_> {
-    let limiter = load.limiter(algorithm, keys);
+    decisions(load.limiter(algorithm, keys), load, keys)
+}
+
+pub fn decisions(limiter: Limiter, load: Load, keys: &Keys) -> Round<'_> {
     if keys.is_empty() {
         return one_thread(load.admits(), move || limiter.try_acquire());
     }
@@ -96,30 +99,13 @@ fn fairness(report: &Report, none: &Keys) {
 }
 
 fn beside_token_bucket(report: &Report, key_sets: &[Keys; 4]) {
-    let names: Vec<String> = key_sets.iter().map(Keys::name).collect();
-    let columns = names.iter().map(String::as_str);
-    report.table(
-        &["Time against the token bucket's; target 2×"]
-            .into_iter()
-            .chain(columns)
-            .collect::<Vec<_>>(),
-    );
+    report.by_keys("Time against the token bucket's; target 2×", key_sets);
     for algorithm in Algorithm::ALL.into_iter().filter(|&algorithm| algorithm != TokenBucket) {
-        // An algorithm that spaces its calls admits only a key that has drained.
-        let admitting = if algorithm.is_window() { Load::Admitted } else { Load::Drained };
-        for load in [admitting, Load::Refused] {
-            let case = format!("{algorithm}, {}", load.name());
-            let cells = key_sets.iter().map(|keys| {
-                report.wants(&format!("{case}, {}", keys.name())).then(|| {
-                    let [it, bucket] =
-                        compare([algorithm, TokenBucket].map(|it| ours(it, load, keys)));
-                    format!("{it:.1} ns, {:.2}×{}", it / bucket, verdict(it <= 2.0 * bucket))
-                })
+        for load in [Load::admitting(algorithm), Load::Refused] {
+            report.row_by_keys(&format!("{algorithm}, {}", load.name()), key_sets, |keys| {
+                let [it, bucket] = compare([algorithm, TokenBucket].map(|it| ours(it, load, keys)));
+                format!("{it:.1} ns, {:.2}×{}", it / bucket, verdict(it <= 2.0 * bucket))
             });
-            let cells: Vec<_> = cells.map(Option::unwrap_or_default).collect();
-            if cells.iter().any(|cell| !cell.is_empty()) {
-                println!("| {case} | {} |", cells.join(" | "));
-            }
         }
     }
 }
@@ -152,11 +138,10 @@ fn memory(report: &Report, keys: &Keys) {
     println!("| governor | {:.1} | |", bytes_per_key(keys, || governor(Load::Admitted, keys)));
 }
 
-pub fn run(report: &Report) {
-    let key_sets = [0, 1_000, 100_000, 1_000_000].map(Keys::new);
+pub fn run(report: &Report, key_sets: &[Keys; 4]) {
     // Memory comes first, while the heap has nothing freed to hand out again.
     memory(report, &key_sets[3]);
-    beside_governor(report, &key_sets);
+    beside_governor(report, key_sets);
     fairness(report, &key_sets[0]);
-    beside_token_bucket(report, &key_sets);
+    beside_token_bucket(report, key_sets);
 }

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::workload::Keys;
+
 const ROUNDS: usize = 15;
 const ROUND: Duration = Duration::from_millis(10);
 const BATCH: usize = 1000;
@@ -95,6 +97,22 @@ impl Report {
 
     pub fn table(&self, columns: &[&str]) {
         println!("\n| {} |\n|---{}|", columns.join(" | "), "|--:".repeat(columns.len() - 1));
+    }
+
+    /// Starts a table with a column for each set of keys.
+    pub fn by_keys(&self, title: &str, key_sets: &[Keys]) {
+        let names: Vec<String> = key_sets.iter().map(Keys::name).collect();
+        self.table(&Vec::from_iter([title].into_iter().chain(names.iter().map(String::as_str))));
+    }
+
+    /// Prints a row of such a table, with the cells that are wanted.
+    pub fn row_by_keys(&self, case: &str, key_sets: &[Keys], cell: impl Fn(&Keys) -> String) {
+        let wanted =
+            |keys: &Keys| self.wants(&format!("{case}, {}", keys.name())).then(|| cell(keys));
+        let cells: Vec<_> = key_sets.iter().map(|keys| wanted(keys).unwrap_or_default()).collect();
+        if cells.iter().any(|cell| !cell.is_empty()) {
+            println!("| {case} | {} |", cells.join(" | "));
+        }
     }
 
     /// Times ours beside a peer. It should be at least `target` times as fast.

@@ -28,6 +28,12 @@ impl Load {
         }
     }
 
+    /// The load that is admitted. An algorithm that spaces its calls admits only a drained key.
+    pub fn admitting(algorithm: Algorithm) -> Self {
+        let has_room = algorithm.is_window() || algorithm == Algorithm::TokenBucket;
+        if has_room { Self::Admitted } else { Self::Drained }
+    }
+
     pub fn admits(self) -> bool {
         self != Self::Refused
     }
@@ -59,7 +65,15 @@ impl Load {
 
     /// A limiter that has seen every key, and calls with no key.
     pub fn limiter(self, algorithm: Algorithm, keys: &Keys) -> Limiter {
-        let limiter = self.builder(algorithm).build().expect("the workloads are valid");
+        self.warm(
+            self.builder(algorithm).build().expect("the workloads are valid"),
+            algorithm,
+            keys,
+        )
+    }
+
+    /// Shows a limiter every key, and a call with no key.
+    pub fn warm(self, limiter: Limiter, algorithm: Algorithm, keys: &Keys) -> Limiter {
         let _ = limiter.try_acquire();
         keys.all().for_each(|key| _ = limiter.key(&key).try_acquire());
         if self == Self::Admitted && algorithm.is_window() {

@@ -11,6 +11,7 @@
 //! That *search* comes sooner when the baseline is in doubt: after the limit has fallen far, when
 //! calls are much faster than it, and after a search that moved it.
 
+use core::borrow::Borrow;
 use core::time::Duration;
 
 use crate::breaker::{OptionError, Verdict};
@@ -135,17 +136,24 @@ packed! {
     }
 }
 
-/// An adaptive limit. Feed it each call's result, and use its limit as a semaphore's capacity.
-#[derive(Debug)]
+/// What an adaptive limit has found out. All zeros is the start.
+#[derive(Debug, Default)]
 #[repr(C)]
-pub struct Adaptive {
+pub struct Findings {
     round: Word,
     estimate: Word,
+}
+
+/// An adaptive limit. Feed it each call's result, and use its limit as a semaphore's capacity.
+#[derive(Debug)]
+pub struct Adaptive<F = Findings> {
+    findings: F,
     options: AdaptiveOptions,
 }
 
 impl AdaptiveOptions {
-    const fn check(&self) -> Result<(), OptionError> {
+    /// Says what is wrong, if anything is.
+    pub const fn check(&self) -> Result<(), OptionError> {
         Err(OptionError(if self.min == 0 || self.min > self.max {
             "min is out of range: write a whole number from 1 to max"
         } else if self.max > MAX_LIMIT {
@@ -163,7 +171,9 @@ impl Adaptive {
     #[cfg(not(rillgate_loom))]
     pub const fn new(options: AdaptiveOptions) -> Result<Self, OptionError> {
         match options.check() {
-            Ok(()) => Ok(Self { round: Word::new(), estimate: Word::new(), options }),
+            Ok(()) => {
+                Ok(Self::over(Findings { round: Word::new(), estimate: Word::new() }, options))
+            }
             Err(error) => Err(error),
         }
     }
@@ -171,11 +181,20 @@ impl Adaptive {
     /// Checks the options, and starts at the initial limit.
     #[cfg(rillgate_loom)]
     pub fn new(options: AdaptiveOptions) -> Result<Self, OptionError> {
-        options.check().map(|()| Self {
-            round: Word::default(),
-            estimate: Word::default(),
-            options,
-        })
+        options.check().map(|()| Self::over(Findings::default(), options))
+    }
+}
+
+impl<F: Borrow<Findings>> Adaptive<F> {
+    /// A limit whose findings are kept elsewhere, with options that have been
+    /// [checked](AdaptiveOptions::check).
+    pub const fn over(findings: F, options: AdaptiveOptions) -> Self {
+        Self { findings, options }
+    }
+
+    #[inline]
+    fn findings(&self) -> &Findings {
+        self.findings.borrow()
     }
 
     /// The options.
@@ -186,19 +205,20 @@ impl Adaptive {
     /// The limit now.
     #[inline]
     pub fn limit(&self) -> u64 {
-        self.limit_of(self.estimate(self.estimate.load()))
+        self.limit_of(self.estimate(self.findings().estimate.load()))
     }
 
     /// Which round a call admitted now belongs to.
     #[inline]
     pub fn round(&self) -> u64 {
-        Round::unpack(self.round.load()).number
+        Round::unpack(self.findings().round.load()).number
     }
 
     /// Moves the limit to `limit`, or as near as the options allow. It goes on adapting from there.
     pub fn set_limit(&self, limit: u64) {
         let limit = self.clamp(limit.saturating_mul(ONE));
-        self.estimate
+        self.findings()
+            .estimate
             .update(|word| Some(Estimate { limit, halvings: 0, ..Estimate::unpack(word) }.pack()));
     }
 
@@ -207,7 +227,7 @@ impl Adaptive {
         let is_slow = self.options.slow_after.is_some_and(|it| sample.latency > nanoseconds(it));
         let is_failed = sample.verdict == Verdict::Failure || is_slow;
         loop {
-            let (seen, limit) = (self.round.load(), self.limit());
+            let (seen, limit) = (self.findings().round.load(), self.limit());
             let mut round = Round::unpack(seen);
             // A timeout outlasts its round, so a gradient counts a failure whenever it comes.
             let is_always_counted = is_failed && self.options.method == Method::Gradient;
@@ -227,9 +247,10 @@ impl Adaptive {
             // AIMD disowns the calls in flight only when it cuts, so that a burst is one cut.
             let step = u64::from(self.options.method == Method::Gradient || is_failed);
             let fresh = Round { number: (round.number + step) % (1 << 12), ..Round::default() };
-            if self.round.replace(seen, if is_complete { fresh } else { round }.pack()) {
+            if self.findings().round.replace(seen, if is_complete { fresh } else { round }.pack()) {
                 if is_complete {
-                    self.estimate
+                    self.findings()
+                        .estimate
                         .update(|word| Some(self.adjust(self.estimate(word), round).pack()));
                 }
                 return is_complete;

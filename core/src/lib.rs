@@ -47,6 +47,7 @@ pub mod breaker;
 mod config;
 mod deadline;
 mod key;
+pub mod ledger;
 pub mod limit;
 pub mod live;
 pub mod pause;

@@ -1,8 +1,11 @@
 //! A limit whose policy is chosen, and changed, at run time.
 
+use core::borrow::Borrow;
+
 use crate::algorithm::{Bucket, Fixed, Mechanism, Sliding, Time, Tokens, WarmUp};
 use crate::limit::{Grant, Limit, Outcome, Verb};
-use crate::published::{Published, Typed};
+pub use crate::published::Published;
+use crate::published::Typed;
 use crate::slot::Place;
 use crate::table::{self, Memory};
 use crate::time::{Clock, Start};
@@ -10,7 +13,6 @@ use crate::{Algorithm, Policy};
 
 /// Which mechanism a limit runs on. It is fixed for the limit's life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
 enum Kind {
     Prepaid,
     Tokens,
@@ -46,7 +48,7 @@ macro_rules! dispatch {
         match $live.kind {$(
             Kind::$kind => {
                 type $M = $mechanism;
-                let $source = $live.published.typed::<$M>();
+                let $source = $live.published.borrow().typed::<$M>();
                 $body
             }
         )*}
@@ -62,25 +64,37 @@ pub trait Choice {
 /// The parameters of one limit. Its keys' states are elsewhere: each call names the [`Place`]s of
 /// its key's state and of its last reservation, as in a [`Limit`].
 #[derive(Debug)]
-#[repr(C)]
-pub struct Live {
+pub struct Live<P = Published> {
     kind: Kind,
-    published: Published,
+    published: P,
     start: Start,
 }
 
 impl Live {
     /// A limit that is made at `start`.
     pub fn new(policy: &Policy, start: Start) -> Self {
-        let live = Self { kind: Kind::of(policy), published: Published::default(), start };
+        Self::new_in(Published::default(), policy, start)
+    }
+}
+
+impl<W: Borrow<Published>> Live<W> {
+    /// A limit that is made at `start`, in memory that nobody else can see yet.
+    pub fn new_in(published: W, policy: &Policy, start: Start) -> Self {
+        let live = Self::over(published, policy, start);
         dispatch!(live, |source: M| source.init(&M::new(policy, start)));
         live
     }
 
+    /// The limit that was made in `published` at `start`, from a policy of the same
+    /// [shape](Policy::shape).
+    pub fn over(published: W, policy: &Policy, start: Start) -> Self {
+        Self { kind: Kind::of(policy), published, start }
+    }
+
     /// Changes the rate or burst, keeping what every key has used.
     ///
-    /// `policy` must come from [`Policy::with_rate`] on this limit's own, and callers of this
-    /// must take turns. Decisions go on meanwhile.
+    /// `policy` must have the [shape](Policy::shape) of this limit's own, or come from
+    /// [`Policy::with_rate`] on it. Callers of this must take turns. Decisions go on meanwhile.
     pub fn set(&self, policy: &Policy, clock: &impl Clock) {
         dispatch!(self, |source: M| source.publish(&M::new(policy, self.start), clock));
     }
@@ -94,7 +108,7 @@ impl Live {
     /// The limit on one place. `M` must be the mechanism that [`choose`](Self::choose) names.
     #[inline(always)]
     pub fn limit<M: Mechanism, P, B>(&self, (place, booked): (P, B)) -> Limit<Typed<'_, M>, P, B> {
-        Limit { source: self.published.typed(), place, booked }
+        Limit { source: self.published.borrow().typed(), place, booked }
     }
 
     /// Decides a call. See [`Limit::run`].

@@ -16,6 +16,7 @@
 use core::marker::PhantomData;
 
 use crate::algorithm::{Mechanism, WORDS};
+use crate::key::scramble;
 use crate::limit::Source;
 use crate::sync::{AtomicU64, Ordering, fence};
 use crate::time::Clock;
@@ -25,33 +26,50 @@ const UNKNOWN: u64 = 1 << 63;
 
 /// One set of parameters. What is read here is whole only if the version is unchanged afterwards.
 #[derive(Debug, Default)]
-#[repr(transparent)]
-struct Words([AtomicU64; WORDS]);
+#[repr(C)]
+struct Words {
+    words: [AtomicU64; WORDS],
+    check: AtomicU64,
+}
+
+fn checksum(words: impl Iterator<Item = u64>) -> u64 {
+    words.fold(1, |sum, word| scramble(sum ^ word).rotate_left(32))
+}
 
 impl Words {
     fn write(&self, mechanism: &impl Mechanism) {
         // Pairs with the fence in `read`: a slow reader that sees any of these words then also
         // sees that the version which it started with is gone.
         fence(Ordering::Release);
-        for (word, value) in self.0.iter().zip(mechanism.to_words()) {
+        let values = mechanism.to_words();
+        for (word, value) in self.words.iter().zip(values) {
             word.store(value, Ordering::Relaxed);
         }
+        self.check.store(checksum(values.into_iter()), Ordering::Relaxed);
+    }
+
+    fn is_intact(&self) -> bool {
+        let sum = checksum(self.words.iter().map(|word| word.load(Ordering::Relaxed)));
+        let check = self.check.load(Ordering::Relaxed);
+        fence(Ordering::Acquire);
+        sum == check
     }
 
     #[inline(always)]
     fn read<M: Mechanism>(&self) -> M {
         let mechanism = M::from_words(
             #[inline(always)]
-            |index| self.0.get(index).map_or(0, |word| word.load(Ordering::Relaxed)),
+            |index| self.words.get(index).map_or(0, |word| word.load(Ordering::Relaxed)),
         );
         fence(Ordering::Acquire);
         mechanism
     }
 }
 
+/// Where a [`Live`](crate::live::Live) limit keeps its parameters. It holds no pointers.
 #[derive(Debug, Default)]
 #[repr(C)]
-pub(crate) struct Published {
+pub struct Published {
     /// Twice the number of changes, plus one during a change. It is read and written
     /// sequentially consistently, so that it is ordered against readings of the clock.
     version: AtomicU64,
@@ -64,8 +82,22 @@ pub(crate) struct Published {
 
 impl Published {
     #[inline]
-    pub fn typed<M>(&self) -> Typed<'_, M> {
+    pub(crate) fn typed<M>(&self) -> Typed<'_, M> {
         Typed(self, PhantomData)
+    }
+
+    /// Whether the parameters in force are as a writer left them.
+    pub fn is_intact(&self) -> bool {
+        loop {
+            let version = self.version.load(Ordering::SeqCst);
+            let is_intact = match version.is_multiple_of(2) {
+                true => self.current.is_intact(),
+                false => self.old.is_intact() && self.new.is_intact(),
+            };
+            if self.version.load(Ordering::SeqCst) == version {
+                return is_intact;
+            }
+        }
     }
 }
 

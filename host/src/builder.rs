@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use rillgate_core::{Algorithm, Options, Policy, Rates};
 
-use crate::setup::{Ground, Setup, setup_methods};
+use crate::limits::Limits;
+use crate::setup::{Setup, setup_methods};
 use crate::{ConfigError, Limiter};
 
 /// Sets a [`Limiter`]'s options. With stacked limits, each option applies to all of them.
@@ -75,14 +76,13 @@ impl Builder {
 
     /// Makes the limiter, or says what is wrong.
     pub fn build(self) -> Result<Limiter, ConfigError> {
-        self.build_on(self.setup.check()?)
+        self.setup.open(&self.limits()?).map(Limiter)
     }
 
-    pub(crate) fn build_on(&self, ground: Ground) -> Result<Limiter, ConfigError> {
+    pub(crate) fn limits(&self) -> Result<Limits, ConfigError> {
         let rates = Rates::parse(&self.rate)?;
         let policies = rates.iter().map(|&rate| Policy::new(rate, self.options));
         let policies = policies.collect::<Result<_, _>>();
-        let policies = policies.map_err(|error| ConfigError::in_rate(&self.rate, error))?;
-        Ok(Limiter::assemble(policies, ground))
+        policies.map(Limits).map_err(|error| ConfigError::in_rate(&self.rate, error))
     }
 }

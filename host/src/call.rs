@@ -74,7 +74,7 @@ impl<'a> Call<'a> {
     pub fn reserve(self, max_wait: Option<Duration>) -> Result<Decision<'a>, ConfigError> {
         match self.shared.window {
             None => Ok(stack::reserve(self, max_wait.map_or(NEVER, nanoseconds))),
-            Some(algorithm) => Err(ConfigError(format!(
+            Some(algorithm) => Err(ConfigError::new(format!(
                 "{algorithm} takes no reservations: call decide and wait for its retry_after, or \
                  set algorithm to token_bucket or leaky_bucket"
             ))),
@@ -88,6 +88,7 @@ impl<'a> Call<'a> {
     pub fn pause(self, duration: Duration) {
         let Shared { clock, pauses, paused_keys, .. } = self.shared;
         let now = clock.read().now;
+        self.shared.keep_for(nanoseconds(duration));
         pauses.extend(paused_keys, self.key, now, now.saturating_add(nanoseconds(duration)));
     }
 

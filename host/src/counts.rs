@@ -7,7 +7,7 @@ use rillgate_core::slot::TIERS;
 use rillgate_core::sync::AtomicU64;
 use rillgate_core::table::{Entry, Geometry};
 
-use crate::memory::Table;
+use crate::memory::{Arena, Table};
 
 /// The permits that a semaphore's keys hold, or the units that a line's keys have queued.
 ///
@@ -19,7 +19,10 @@ pub(crate) struct Counts {
 
 impl Counts {
     pub fn new(geometry: &Geometry) -> Self {
-        Self { alone: CachePadded::default(), table: Table::new(geometry, [0; TIERS]) }
+        Self {
+            alone: CachePadded::default(),
+            table: Table::new(&mut Arena::Heap, geometry, [0; TIERS]),
+        }
     }
 
     /// See [`Count::held`].

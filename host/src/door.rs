@@ -127,7 +127,7 @@ impl<M: Mechanism, const SYSTEM: bool> Door<M, SYSTEM> {
         let limit = shared.gates.first.live.limit::<M, _, _>(who.places(&shared.gates.first));
         let time = || {
             let now = if SYSTEM { clock::glance()? } else { shared.clock.now() };
-            (!shared.pauses.any(now) && shared.line.len() == 0).then_some(now)
+            (!shared.pauses.any(now) && shared.line.is_clear()).then_some(now)
         };
         limit.try_quickly::<REPORT>(time, verb, cost)
     }

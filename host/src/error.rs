@@ -5,33 +5,51 @@ use std::time::Duration;
 use rillgate_core::breaker::OptionError;
 use rillgate_core::{PolicyError, RateError};
 
-/// A mistake in a configuration. Its text names the option and says what to write.
+/// A mistake in a configuration, or a store that cannot be used. Its text names the cause and says
+/// what to do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(pub(crate) String);
+#[error("{text}")]
+pub struct ConfigError {
+    text: String,
+    is_store_unavailable: bool,
+}
 
 impl ConfigError {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_store_unavailable: false }
+    }
+
+    pub(crate) fn unavailable(text: String) -> Self {
+        Self { text, is_store_unavailable: true }
+    }
+
+    /// Whether the configuration is right, and the trouble is with its store: one that is full,
+    /// damaged or another user's, say.
+    pub fn is_store_unavailable(&self) -> bool {
+        self.is_store_unavailable
+    }
+
     /// A limit that is wrong in itself, quoting the text that it came from.
     pub(crate) fn in_rate(text: &str, error: PolicyError) -> Self {
-        Self(format!("rate {text:?}: {error}"))
+        Self::new(format!("rate {text:?}: {error}"))
     }
 }
 
 impl From<RateError<'_>> for ConfigError {
     fn from(error: RateError<'_>) -> Self {
-        Self(error.to_string())
+        Self::new(error.to_string())
     }
 }
 
 impl From<PolicyError> for ConfigError {
     fn from(error: PolicyError) -> Self {
-        Self(error.to_string())
+        Self::new(error.to_string())
     }
 }
 
 impl From<OptionError> for ConfigError {
     fn from(error: OptionError) -> Self {
-        Self(error.to_string())
+        Self::new(error.to_string())
     }
 }
 

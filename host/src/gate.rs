@@ -1,27 +1,45 @@
 //! One of a limiter's stacked limits, with the state of all its keys.
 
-use crossbeam_utils::CachePadded;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use rillgate_core::algorithm::Sliding;
 use rillgate_core::limit::Verb;
-use rillgate_core::live::Live;
+use rillgate_core::live::{Live, Published};
 use rillgate_core::slot::{Alone, Place, TIERS};
 use rillgate_core::sync::Word;
-use rillgate_core::table::{self, Entry, Geometry};
-use rillgate_core::{Grant, Key, Outcome, Policy, Start};
+use rillgate_core::table::{self, Entry};
+use rillgate_core::{Grant, Key, Outcome, Policy};
 
 use crate::clock::Moment;
-use crate::memory::{RingStore, Table};
+use crate::memory::{Arena, Need, Placed, RingStore, Table};
+use crate::store::Ground;
 
 #[derive(Debug)]
 pub(crate) struct Gate {
-    pub live: Live,
+    pub live: Live<Placed<Published>>,
     pub table: Table,
-    /// The state of calls with no key, on a cache line of its own.
-    word: CachePadded<Word>,
+    /// The state of calls with no key.
+    word: Placed<Word>,
     rings: RingStore,
     /// The last reservation of calls with no key, and of each key.
-    booked_word: CachePadded<Word>,
+    booked_word: Placed<Word>,
     booked_table: Table,
+    pub opened_with: Policy,
+    setting: Placed<Setting>,
+}
+
+/// The [`Policy::setting`] in force. Relaxed: it is written and relied on only in a writer's turn.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub(crate) struct Setting([AtomicU64; 4]);
+
+impl Setting {
+    fn write(&self, policy: &Policy) {
+        self.0
+            .iter()
+            .zip(policy.setting())
+            .for_each(|(word, it)| word.store(it, Ordering::Relaxed));
+    }
 }
 
 /// A limiter's gates, in the order written. The first is inline, one load nearer to a decision.
@@ -38,16 +56,38 @@ impl Gates {
 }
 
 impl Gate {
-    pub fn new(policy: &Policy, geometry: &Geometry, start: Start) -> Self {
+    pub fn new(policy: &Policy, ground: &mut Ground) -> Self {
+        let Ground { arena, geometry, start, is_new, .. } = ground;
+        let (published, setting) = (arena.place::<Published>(), arena.place::<Setting>());
+        let live = if *is_new {
+            setting.write(policy);
+            Live::new_in(published, policy, *start)
+        } else {
+            arena.require(|| published.is_intact());
+            Live::over(published, policy, *start)
+        };
         let cells = Sliding::rings(policy);
-        Self {
-            live: Live::new(policy, start),
-            table: Table::new(geometry, cells),
-            word: CachePadded::default(),
-            rings: RingStore::new(1, cells),
-            booked_word: CachePadded::default(),
-            booked_table: Table::new(geometry, [0; TIERS]),
-        }
+        let (word, rings) = (arena.place(), RingStore::new(arena, 1, cells, Need::Now));
+        let table = Table::new(arena, geometry, cells);
+        // A window takes no reservations, so these stay empty.
+        let arena = if policy.algorithm().is_window() { &mut Arena::Heap } else { arena };
+        let (booked_word, booked_table) = (arena.place(), Table::new(arena, geometry, [0; TIERS]));
+        Self { live, table, word, rings, booked_word, booked_table, opened_with: *policy, setting }
+    }
+
+    /// The policy in force, which another process may have set.
+    pub fn policy(&self) -> Policy {
+        let setting = self.setting.0.each_ref().map(|word| word.load(Ordering::Relaxed));
+        let policy = self.opened_with.with_setting(setting).ok();
+        // Only a damaged setting has another period.
+        let has_period = |it: &Policy| it.shape()[0] == self.opened_with.shape()[0];
+        policy.filter(has_period).unwrap_or(self.opened_with)
+    }
+
+    /// Puts a policy in force, in a writer's turn.
+    pub fn set(&self, policy: &Policy, moment: Moment<'_>) {
+        self.live.set(policy, &moment);
+        self.setting.write(policy);
     }
 
     /// The places of the state and the last reservation of calls with no key.
@@ -101,6 +141,12 @@ impl Gate {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.table.bytes() + self.rings.bytes() + self.booked_table.bytes()
+        let placed =
+            Placed::<Published>::BYTES + Placed::<Setting>::BYTES + 2 * Placed::<Word>::BYTES;
+        size_of::<Self>()
+            + placed
+            + self.table.bytes()
+            + self.rings.bytes()
+            + self.booked_table.bytes()
     }
 }

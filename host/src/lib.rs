@@ -28,10 +28,14 @@ mod door;
 mod error;
 mod gate;
 mod limiter;
+mod limits;
 mod memory;
+mod os;
+mod process;
 mod semaphore;
 mod setup;
 mod stack;
+mod store;
 mod wait;
 
 pub use breaker::{
@@ -50,4 +54,5 @@ pub use rillgate_core::breaker::{CircuitState, Verdict};
 pub use rillgate_core::{Algorithm, AsKey};
 pub use semaphore::{AdaptiveBuilder, Permit, Permits, Semaphore, SemaphoreBuilder};
 pub use setup::DEFAULT_MAX_KEYS;
+pub use store::remove_store;
 pub use wait::MAX_WAITERS;

@@ -1,11 +1,9 @@
 //! The limiter: its parts, and the calls that concern all of its keys.
 
 use std::fmt;
-use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use crossbeam_utils::CachePadded;
 use rillgate_core::pause::Pauses;
 use rillgate_core::slot::TIERS;
 use rillgate_core::sync::{AtomicU64, Ordering};
@@ -15,10 +13,10 @@ use rillgate_core::{Algorithm, AsKey, Policy, Rates, Secret};
 use crate::clock::Source;
 use crate::door::Doors;
 use crate::gate::{Gate, Gates};
-use crate::memory::Table;
-use crate::setup::Ground;
+use crate::memory::{Placed, Table};
+use crate::store::{Ground, Segment, Writers};
 use crate::wait::Line;
-use crate::{Builder, Call, ConfigError, Decision, Rejected};
+use crate::{Builder, Call, ConfigError, Decision, Rejected, limits};
 
 /// One or more rate limits, applied to each key separately.
 ///
@@ -47,34 +45,69 @@ use crate::{Builder, Call, ConfigError, Decision, Rejected};
 /// # Ok::<(), rillgate::ConfigError>(())
 /// ```
 #[derive(Clone)]
-pub struct Limiter(Arc<Shared>);
+pub struct Limiter(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub doors: Doors,
-    /// Counts limiters as they are made. A decision takes from several in this order.
-    pub rank: usize,
+    /// A decision takes from several limiters in this order, which all processes agree on.
+    pub rank: u64,
     pub clock: Source,
     pub secret: Secret,
     pub gates: Gates,
     pub line: Line<Self>,
-    pub pauses: Pauses,
+    pub pauses: Placed<Pauses>,
     pub paused_keys: Table,
     /// The algorithm of the first limit that takes no reservations.
     pub window: Option<Algorithm>,
     /// Relaxed: only a count. It is written only when a table is full.
-    degraded: CachePadded<AtomicU64>,
-    /// What the gates were last set to. Holding the lock is a writer's turn to change them.
-    policies: Mutex<Vec<Policy>>,
+    degraded: Placed<AtomicU64>,
+    segment: Option<Arc<Segment>>,
+    writers: Writers,
 }
 
 impl Shared {
+    pub fn new(policies: &[Policy], ground: &mut Ground, this: &Weak<Self>) -> Self {
+        static MADE: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        let gates = limits::in_order(policies, limits::rank, |policy| Gate::new(policy, ground));
+        let mut gates = gates.into_iter();
+        let first = gates.next().expect("a rate has at least one limit");
+        let (gates, segment) = (Gates { first, rest: gates.collect() }, ground.segment.clone());
+        let shared = Self {
+            rank: segment
+                .as_ref()
+                .map_or_else(|| MADE.fetch_add(1, Ordering::Relaxed), |it| it.rank),
+            doors: Doors::new(&gates, &ground.clock),
+            clock: ground.clock.clone(),
+            secret: ground.secret,
+            line: Line::new(ground, this),
+            gates,
+            pauses: ground.arena.place(),
+            paused_keys: Table::new(&mut ground.arena, &ground.geometry, [0; TIERS]),
+            window: policies.iter().map(Policy::algorithm).find(|it| it.is_window()),
+            degraded: ground.arena.place(),
+            segment,
+            writers: Writers::default(),
+        };
+        policies.iter().for_each(|policy| shared.keep_for(policy.drain_time()));
+        shared
+    }
+
     #[cold]
     pub fn count_degraded(&self) {
         self.degraded.fetch_add(1, Ordering::Relaxed);
     }
 
-    fn policies(&self) -> MutexGuard<'_, Vec<Policy>> {
-        self.policies.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Puts a policy in force for each limit, in a writer's turn. It wakes nobody.
+    pub fn set(&self, policies: &[Policy]) {
+        for (gate, policy) in self.gates.iter().zip(policies) {
+            self.keep_for(policy.drain_time());
+            gate.set(policy, self.clock.read());
+        }
+    }
+
+    /// Says for how many nanoseconds shared state may matter after its last use.
+    pub fn keep_for(&self, nanoseconds: u64) {
+        self.segment.as_ref().inspect(|segment| segment.keep_for(nanoseconds));
     }
 }
 
@@ -105,32 +138,6 @@ impl Limiter {
     /// Starts a limiter that has options.
     pub fn builder(rate: &str) -> Builder {
         rate.into()
-    }
-
-    pub(crate) fn assemble(policies: Vec<Policy>, ground: Ground) -> Self {
-        static MADE: AtomicUsize = AtomicUsize::new(0);
-        let Ground { geometry, secret, clock } = ground;
-        let start = clock.start();
-        let mut gates = policies.iter().map(|policy| Gate::new(policy, &geometry, start));
-        let first = gates.next().expect("a rate has at least one limit");
-        let gates = Gates { first, rest: gates.collect() };
-        Self(Arc::new(Shared {
-            rank: MADE.fetch_add(1, Ordering::Relaxed),
-            doors: Doors::new(&gates, &clock),
-            clock,
-            secret,
-            line: Line::new(&geometry),
-            gates,
-            pauses: Pauses::default(),
-            paused_keys: Table::new(&geometry, [0; TIERS]),
-            window: policies.iter().map(Policy::algorithm).find(|it| it.is_window()),
-            degraded: CachePadded::default(),
-            policies: Mutex::new(policies),
-        }))
-    }
-
-    pub(crate) fn shared(&self) -> &Shared {
-        &self.0
     }
 
     /// A call for `key`: text, bytes, an integer or an address. The empty key is a key like any
@@ -208,7 +215,8 @@ impl Limiter {
     /// Changes the rate, and keeps what each key has used.
     ///
     /// A burst that was given stays, and one that was not follows the rate. The algorithm, the
-    /// number of limits and a window's period cannot change. After an error, nothing has.
+    /// number of limits and a window's period cannot change. After an error, nothing has. On a
+    /// shared store the change is for every process.
     pub fn set_rate(&self, rate: &str) -> Result<(), ConfigError> {
         self.retune(rate, None)
     }
@@ -220,20 +228,19 @@ impl Limiter {
 
     fn retune(&self, text: &str, burst: Option<u64>) -> Result<(), ConfigError> {
         let rates = Rates::parse(text)?;
-        let mut policies = self.0.policies();
-        if rates.len() != policies.len() {
-            return Err(ConfigError(format!(
-                "rate {text:?}: the number of limits cannot change: write {}, or make a new limiter",
-                policies.len(),
+        let Shared { gates, segment, writers, .. } = &*self.0;
+        let count = gates.iter().count();
+        if rates.len() != count {
+            return Err(ConfigError::new(format!(
+                "rate {text:?}: the number of limits cannot change: write {count}, or make a new limiter",
             )));
         }
-        let changed = policies.iter().zip(&*rates).map(|(old, &rate)| old.with_rate(rate, burst));
-        let changed = changed.collect::<Result<_, _>>();
-        *policies = changed.map_err(|error| ConfigError::in_rate(text, error))?;
-        for (gate, policy) in self.0.gates.iter().zip(policies.iter()) {
-            gate.live.set(policy, &self.0.clock.read());
-        }
-        drop(policies);
+        let changed = writers.in_turn(segment.as_deref(), || {
+            let policies =
+                gates.iter().zip(&*rates).map(|(it, &rate)| it.policy().with_rate(rate, burst));
+            policies.collect::<Result<Vec<_>, _>>().map(|policies| self.0.set(&policies))
+        });
+        changed?.map_err(|error| ConfigError::in_rate(text, error))?;
         self.0.line.wake_all(&self.0);
         Ok(())
     }
@@ -258,8 +265,7 @@ impl Limiter {
 impl fmt::Debug for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut tuple = f.debug_tuple("Limiter");
-        let Ok(policies) = self.0.policies.try_lock() else { return tuple.finish_non_exhaustive() };
-        for policy in policies.iter() {
+        for policy in self.0.gates.iter().map(Gate::policy) {
             tuple.field(&format_args!("{} {}", policy.rate(), policy.algorithm()));
         }
         tuple.finish()

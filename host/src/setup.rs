@@ -1,50 +1,80 @@
-//! The options that every builder has: the clock, and the size of the key table.
+//! The options that every builder has: the store, the clock, and the size of the key table.
 
-use rillgate_core::Secret;
+use std::fmt;
+use std::sync::Arc;
+
 use rillgate_core::table::{Geometry, MAX_KEYS};
 
 use crate::clock::Source;
-use crate::{ConfigError, ManualClock};
+use crate::memory::Arena;
+use crate::store::{self, Address, Blueprint, Ground};
+use crate::{ConfigError, ManualClock, process};
 
 /// How many live keys there is room for unless `max_keys` says otherwise.
 pub const DEFAULT_MAX_KEYS: usize = 1_000_000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Setup {
+    pub store: Option<String>,
+    pub name: Option<String>,
     pub max_keys: Option<usize>,
     pub clock: Option<ManualClock>,
     /// A checker's own table shape and secret.
     pub rig: Option<(Geometry, u64)>,
 }
 
-/// A setup that has been checked.
-#[derive(Clone)]
-pub(crate) struct Ground {
-    pub geometry: Geometry,
-    pub secret: Secret,
-    pub clock: Source,
-}
-
 impl Setup {
-    pub fn check(&self) -> Result<Ground, ConfigError> {
+    /// Where a blueprint's state would be shared, if it would.
+    pub fn address<B: Blueprint>(&self) -> Result<Option<Address>, ConfigError> {
+        Address::new(self.store.as_deref().unwrap_or("memory"), self.name.as_deref(), B::KIND)
+    }
+
+    /// Makes what a blueprint describes, or opens it on a shared store.
+    pub fn open<B: Blueprint>(&self, blueprint: &B) -> Result<Arc<B::Made>, ConfigError> {
         let max_keys = self.max_keys.unwrap_or(DEFAULT_MAX_KEYS);
         if !(1..=MAX_KEYS).contains(&max_keys) {
             let advice = format!("write a whole number from 1 to {MAX_KEYS}");
-            return Err(ConfigError(format!("max_keys is out of range: {advice}")));
+            return Err(ConfigError::new(format!("max_keys is out of range: {advice}")));
         }
         let random = || getrandom::u64().map(|secret| (Geometry::new(max_keys), secret));
-        let (geometry, secret) = self
-            .rig
-            .map_or_else(random, Ok)
-            .map_err(|error| ConfigError(format!("no random secret for the key table: {error}")))?;
+        let (geometry, secret) = self.rig.map_or_else(random, Ok).map_err(|error| {
+            ConfigError::new(format!("no random secret for the key table: {error}"))
+        })?;
         let clock = self.clock.clone().map_or(Source::System, Source::Manual);
-        Ok(Ground { geometry, secret: Secret::new(secret), clock })
+        process::watch_forks();
+        match self.address::<B>()? {
+            None => {
+                Ok(blueprint.assemble(&mut Ground::apart(geometry, secret, clock, Arena::Heap)))
+            }
+            Some(address) => store::open(&address, blueprint, (max_keys, secret), clock),
+        }
+    }
+}
+
+/// Leaves out the store, since a URL may hold a password.
+impl fmt::Debug for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Setup");
+        fields.field("name", &self.name).field("max_keys", &self.max_keys).finish_non_exhaustive()
     }
 }
 
 /// Adds the methods to a builder that has a `setup`. `$full` says what a full table does.
 macro_rules! setup_methods {
     ($full:literal) => {
+        /// Where the state is kept: `"memory"`, the default, for this process's threads, or
+        /// `"shm://NAMESPACE"` for all of this user's processes on the host.
+        pub fn store(mut self, store: &str) -> Self {
+            self.setup.store = Some(store.to_owned());
+            self
+        }
+
+        /// What it is called in a shared store, which needs one. Any text will do.
+        pub fn name(mut self, name: &str) -> Self {
+            self.setup.name = Some(name.to_owned());
+            self
+        }
+
         /// How many live keys the table may grow to hold. The default is a million.
         #[doc = $full]
         pub fn max_keys(mut self, max_keys: usize) -> Self {

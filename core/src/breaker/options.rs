@@ -105,6 +105,11 @@ impl Breaker {
         Err(OptionError(problem))
     }
 
+    /// The same breaker, made at another `start`.
+    pub const fn made_at(self, start: Start) -> Self {
+        Self { origin: start.origin(), ..self }
+    }
+
     /// The options.
     pub const fn options(&self) -> &BreakerOptions {
         &self.options

@@ -200,6 +200,44 @@ impl Policy {
         &self.options
     }
 
+    /// All that is fixed for a limit's life but its algorithm, with defaults filled in. Limits of
+    /// one algorithm and shape read each other's states.
+    pub const fn shape(&self) -> [u64; 7] {
+        let has_burst = self.options.burst.is_some();
+        [
+            if self.algorithm.is_window() { self.rate.period } else { 0 },
+            self.buckets() as u64,
+            self.queue(),
+            self.warmup(),
+            self.cold_factor() as u64,
+            self.options.start_empty as u64,
+            // With a burst it counts in tokens, and without one in time.
+            (has_burst && matches!(self.algorithm, Algorithm::SmoothBursty)) as u64,
+        ]
+    }
+
+    /// All that can change, as plain words: the count, the period, and the burst or zero.
+    pub const fn setting(&self) -> [u64; 4] {
+        let Rate { count, period, .. } = self.rate;
+        [count as u64, (count >> 64) as u64, period, or(self.options.burst, 0)]
+    }
+
+    /// This limit with another [`setting`](Self::setting).
+    pub const fn with_setting(&self, setting: [u64; 4]) -> Result<Self, PolicyError> {
+        let [low, high, period, burst] = setting;
+        let rate = Rate { count: (high as u128) << 64 | low as u128, period, calendar: false };
+        let burst = if burst == 0 { None } else { Some(burst) };
+        Self::new(rate, Options { algorithm: Some(self.algorithm), burst, ..self.options })
+    }
+
+    /// No less than the nanoseconds in which a key that is not in debt drains. A rate of zero,
+    /// which drains nothing, counts as a count of one.
+    pub fn drain_time(&self) -> u64 {
+        let periods = (u128::from(self.burst()) * ONE).checked_div(self.rate.count).unwrap_or(0);
+        let time = (periods + 1).saturating_mul(self.rate.period.into());
+        u64::try_from(time).unwrap_or(u64::MAX).saturating_add(self.warmup())
+    }
+
     /// What a token bucket holds.
     pub(crate) const fn burst(&self) -> u64 {
         let count = self.rate.count();

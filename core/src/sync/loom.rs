@@ -25,6 +25,11 @@ fn number_of(value: u128) -> u64 {
 }
 
 impl Word {
+    /// No other process could share one of these.
+    pub fn is_native() -> bool {
+        false
+    }
+
     /// The whole word.
     pub fn load(&self) -> u128 {
         let number = self.0.load(Ordering::Acquire);

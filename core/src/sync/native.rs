@@ -26,6 +26,12 @@ impl Word {
         Self(AtomicU128::new(0))
     }
 
+    /// Whether the processor changes a word by itself. Where a lock stands in for that, the lock
+    /// is this process's own, and no word can be shared with another.
+    pub fn is_native() -> bool {
+        AtomicU128::is_lock_free()
+    }
+
     /// The whole word.
     #[inline(always)]
     pub fn load(&self) -> u128 {

@@ -50,6 +50,11 @@ impl Word {
         Self(native::Word::new())
     }
 
+    /// Whether another process could share a word.
+    pub fn is_native() -> bool {
+        native::Word::is_native()
+    }
+
     /// The two halves of the word, a step apart.
     pub fn glimpse(&self) -> u128 {
         self.load() >> 64 << 64 | u128::from(self.load() as u64)

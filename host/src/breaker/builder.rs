@@ -1,13 +1,18 @@
 //! A circuit breaker's options.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
+use rillgate_core::Start;
 use rillgate_core::breaker::{Breaker, BreakerOptions, MILLION};
 
-use super::{CircuitBreaker, Listener, StateChange};
+use super::{CircuitBreaker, Listener, Shared, StateChange};
 use crate::ConfigError;
+use crate::clock::nanoseconds;
+use crate::limits::spell;
 use crate::setup::{Setup, setup_methods};
+use crate::store::{Blueprint, Ground};
 
 /// Sets a [`CircuitBreaker`]'s options. It trips on whichever of its conditions holds first, and
 /// `None` switches one off.
@@ -89,9 +94,10 @@ impl BreakerBuilder {
     }
 
     /// Calls `listener` once for each change of state, on the thread that made it and with no
-    /// lock held. Changes that are made on different threads may be heard out of order.
+    /// lock held. Changes that are made on different threads may be heard out of order, and
+    /// one that another process makes is heard only there.
     pub fn on_change(mut self, listener: impl Fn(StateChange<'_>) + Send + Sync + 'static) -> Self {
-        self.listener = Some(Box::new(listener));
+        self.listener = Some(Arc::new(listener));
         self
     }
 
@@ -99,9 +105,45 @@ impl BreakerBuilder {
 
     /// Makes the breaker, or says what is wrong.
     pub fn build(self) -> Result<CircuitBreaker, ConfigError> {
-        let ground = self.setup.check()?;
-        let breaker = Breaker::new(self.options, ground.clock.start())?;
-        Ok(CircuitBreaker::assemble(breaker, self.listener, ground))
+        let breaker = Breaker::new(self.options, Start::ZERO)?;
+        self.setup.open(&Wiring { breaker, listener: self.listener }).map(CircuitBreaker)
+    }
+}
+
+/// The blueprint of a breaker. Only the circuits are shared: each process judges them by its own
+/// options, and only the window gives meaning to what they hold.
+struct Wiring {
+    breaker: Breaker,
+    listener: Option<Listener>,
+}
+
+impl Blueprint for Wiring {
+    type Made = Shared;
+
+    const KIND: &'static str = "breaker";
+
+    fn shape(&self) -> String {
+        nanoseconds(self.breaker.options().window).to_string()
+    }
+
+    fn setting(&self) -> String {
+        let it = self.breaker.options();
+        let rates = [it.failure_rate, it.failure_count, it.slow_rate, it.consecutive_failures];
+        let counts = rates.into_iter().chain([it.min_calls, it.probes]).map(u64::from);
+        let times = [it.slow_after.unwrap_or_default(), it.open_for, it.probe_timeout];
+        spell(counts.chain(times.map(nanoseconds)))
+    }
+
+    fn assemble(&self, ground: &mut Ground) -> Arc<Shared> {
+        let BreakerOptions { window, open_for, .. } = *self.breaker.options();
+        ground.segment.as_ref().inspect(|it| it.keep_for(nanoseconds(window.max(open_for))));
+        Arc::new(Shared::new(self.breaker, self.listener.clone(), ground))
+    }
+
+    fn declare(&self, _shared: &Shared) {}
+
+    fn is_met_by(&self, shared: &Shared) -> bool {
+        self.listener.is_none() && shared.listener.is_none()
     }
 }
 

@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 pub use attempt::Attempt;
 pub use builder::BreakerBuilder;
-use crossbeam_utils::CachePadded;
 pub use guard::{CallError, ErrorsFail, Guard, Judge};
 use rillgate_core::breaker::{self as core, Breaker, CELLS, Change, CircuitState, Ticket, Verdict};
 use rillgate_core::slot::Alone;
@@ -20,11 +19,11 @@ use rillgate_core::{AsKey, Clock, Key, Secret};
 use smallvec::SmallVec;
 
 use crate::clock::{Source, duration};
-use crate::memory::Table;
-use crate::setup::Ground;
+use crate::memory::{Placed, Table};
+use crate::store::Ground;
 use crate::{ConfigError, Rejected};
 
-type Listener = Box<dyn Fn(StateChange<'_>) + Send + Sync>;
+type Listener = Arc<dyn Fn(StateChange<'_>) + Send + Sync>;
 
 /// A change of one circuit's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,9 +63,18 @@ struct Shared {
     secret: Secret,
     listener: Option<Listener>,
     /// The state and the window of calls with no key.
-    word: CachePadded<Word>,
-    cells: CachePadded<[AtomicU64; CELLS]>,
+    word: Placed<Word>,
+    cells: Placed<Cells>,
     table: Table,
+}
+
+#[repr(C)]
+pub(crate) struct Cells([AtomicU64; CELLS]);
+
+impl Default for Cells {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| AtomicU64::new(0)))
+    }
 }
 
 /// Evaluates `$body` with `$it` as the core's circuit for a key or for none.
@@ -75,7 +83,7 @@ macro_rules! on_circuit {
         let (shared, breaker) = ($shared, &$shared.breaker);
         match $key {
             None => {
-                let place = Alone { word: &shared.word, rings: shared.cells.as_slice() };
+                let place = Alone { word: &shared.word, rings: shared.cells.0.as_slice() };
                 let $it = core::Circuit { breaker, place };
                 $body
             }
@@ -101,13 +109,6 @@ impl CircuitBreaker {
     /// Starts a breaker that has options.
     pub fn builder() -> BreakerBuilder {
         BreakerBuilder::new()
-    }
-
-    fn assemble(breaker: Breaker, listener: Option<Listener>, ground: Ground) -> Self {
-        let Ground { geometry, secret, clock } = ground;
-        let cells = CachePadded::new(std::array::from_fn(|_| AtomicU64::new(0)));
-        let (word, table) = (CachePadded::default(), Table::new(&geometry, [CELLS, 0, 0, 0]));
-        Self(Arc::new(Shared { breaker, clock, secret, listener, word, cells, table }))
     }
 
     /// The circuit of `key`.
@@ -274,7 +275,7 @@ impl<'a> Circuit<'a> {
         let shared = &*self.breaker.0;
         let change = on_circuit!(shared, self.key, |it| it.force(shared.clock.now(), is_open));
         let full = "the breaker has no room for another key: raise max_keys";
-        self.announce(change.map_err(|_| ConfigError(full.into()))?);
+        self.announce(change.map_err(|_| ConfigError::new(full))?);
         Ok(())
     }
 
@@ -305,6 +306,14 @@ impl<'a> Circuit<'a> {
 }
 
 impl Shared {
+    fn new(breaker: Breaker, listener: Option<Listener>, ground: &mut Ground) -> Self {
+        let Ground { arena, geometry, start, secret, clock, .. } = ground;
+        let (word, cells) = (arena.place(), arena.place());
+        let (breaker, table) =
+            (breaker.made_at(*start), Table::new(arena, geometry, [CELLS, 0, 0, 0]));
+        Self { breaker, clock: clock.clone(), secret: *secret, listener, word, cells, table }
+    }
+
     fn record(&self, key: Option<Key>, ticket: Ticket, verdict: Verdict) -> Option<Change> {
         on_circuit!(self, key, |it| it.record(&self.clock, ticket, verdict))
     }

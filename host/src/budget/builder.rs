@@ -1,12 +1,15 @@
 //! A budget's rates and options.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::{Budget, Dimension, Plan};
-use crate::semaphore::Pool;
+use crate::limiter::Shared;
+use crate::limits::{Limits, in_order};
+use crate::semaphore::{Pool, check_capacity};
 use crate::setup::{Setup, setup_methods};
+use crate::store::{Blueprint, Ground};
 use crate::wait::Line;
-use crate::{Builder, ConfigError};
+use crate::{Builder, ConfigError, Limiter};
 
 /// The most rates that a budget can name.
 pub const MAX_RATES: usize = 8;
@@ -22,7 +25,7 @@ pub struct BudgetBuilder {
 
 impl BudgetBuilder {
     /// Adds a named rate: its text, or a limiter's [`Builder`] for one that has options. The
-    /// clock and `max_keys` are the budget's own.
+    /// store, the clock and `max_keys` are the budget's own.
     pub fn rate(mut self, name: &str, rate: impl Into<Builder>) -> Self {
         self.rates.push((name.to_owned(), rate.into()));
         self
@@ -39,24 +42,80 @@ impl BudgetBuilder {
     /// Makes the budget, or says what is wrong.
     pub fn build(self) -> Result<Budget, ConfigError> {
         if !(1..=MAX_RATES).contains(&self.rates.len()) {
-            return Err(ConfigError(format!("a budget needs rates: name from 1 to {MAX_RATES}")));
+            return Err(ConfigError::new(format!(
+                "a budget needs rates: name from 1 to {MAX_RATES}"
+            )));
         }
         if self.concurrency == Some(0) {
-            return Err(ConfigError("concurrency is out of range: write 1 or more".into()));
+            return Err(ConfigError::new("concurrency is out of range: write 1 or more"));
         }
-        let ground = self.setup.check()?;
-        let mut dimensions: Vec<Dimension> = Vec::new();
+        let is_shared = self.setup.address::<Terms>()?.is_some();
+        check_capacity("concurrency", self.concurrency.unwrap_or(0), is_shared)?;
+        let mut rates: Vec<(String, Limits)> = Vec::new();
         for (name, builder) in self.rates {
-            if dimensions.iter().any(|earlier| earlier.name == name) {
+            if rates.iter().any(|(earlier, _)| *earlier == name) {
                 let advice = "name it once, and stack its limits, as in \"10/s; 500/minute\"";
-                return Err(ConfigError(format!("{name:?} is named twice: {advice}")));
+                return Err(ConfigError::new(format!("{name:?} is named twice: {advice}")));
             }
-            let limiter = builder.build_on(ground.clone());
-            let limiter = limiter.map_err(|error| ConfigError(format!("{name:?}: {error}")))?;
-            dimensions.push(Dimension { name, limiter });
+            let limits =
+                builder.limits().map_err(|it| ConfigError::new(format!("{name:?}: {it}")))?;
+            rates.push((name, limits));
         }
-        let line = Line::new(&ground.geometry);
-        let pool = Pool::new(self.concurrency.unwrap_or(u64::MAX), None, ground);
-        Ok(Budget(Arc::new(Plan { dimensions, pool, line })))
+        let concurrency = self.concurrency.unwrap_or(u64::MAX);
+        self.setup.open(&Terms { rates, concurrency }).map(Budget)
+    }
+}
+
+/// The blueprint of a budget. Its rates are laid out in the order of their names.
+struct Terms {
+    rates: Vec<(String, Limits)>,
+    concurrency: u64,
+}
+
+impl Terms {
+    fn spell(&self, describe: impl Fn(&Limits) -> String) -> String {
+        let mut rates: Vec<_> = self.rates.iter().collect();
+        rates.sort_by_key(|(name, _)| name);
+        rates.iter().map(|(name, it)| format!("{}:{name}={}|", name.len(), describe(it))).collect()
+    }
+}
+
+impl Blueprint for Terms {
+    type Made = Plan;
+
+    const KIND: &'static str = "budget";
+
+    fn shape(&self) -> String {
+        self.spell(Limits::shape)
+    }
+
+    fn setting(&self) -> String {
+        format!("{}{}", self.spell(Limits::setting), self.concurrency)
+    }
+
+    fn assemble(&self, ground: &mut Ground) -> Arc<Plan> {
+        // All waiting is in the plan's own line, so those of its parts have nobody to serve.
+        let dimensions = in_order(
+            &self.rates,
+            |(name, _)| name.clone(),
+            |(name, limits)| {
+                let limiter = Limiter(Arc::new(Shared::new(&limits.0, ground, &Weak::new())));
+                Dimension { name: name.clone(), limiter }
+            },
+        );
+        let pool = Pool::new(self.concurrency, None, ground, &Weak::new());
+        Arc::new_cyclic(|this| Plan { dimensions, pool, line: Line::new(ground, this) })
+    }
+
+    fn declare(&self, plan: &Plan) {
+        for ((_, limits), dimension) in self.rates.iter().zip(&plan.dimensions) {
+            limits.declare(&dimension.limiter.0);
+        }
+        plan.pool.set_capacity(self.concurrency);
+    }
+
+    fn is_met_by(&self, plan: &Plan) -> bool {
+        let mut pairs = self.rates.iter().zip(&plan.dimensions);
+        pairs.all(|((name, limits), it)| *name == it.name && limits.is_met_by(&it.limiter.0))
     }
 }

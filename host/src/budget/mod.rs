@@ -10,6 +10,7 @@ use std::{fmt, mem};
 
 pub use builder::{BudgetBuilder, MAX_RATES};
 use plan::{Costs, Dimension, Plan};
+use rillgate_core::ledger::Lease;
 use rillgate_core::{AsKey, Clock, Key};
 
 use crate::decision::Receipt;
@@ -114,9 +115,9 @@ impl<'a> Account<'a> {
         let named = plan.named(costs)?;
         match plan.dimensions.iter().zip(named).find(|(_, cost)| cost.is_none()) {
             None => Ok(Spend { account: self, costs: named.map(Option::unwrap_or_default) }),
-            Some((Dimension { name, .. }, _)) => {
-                Err(ConfigError(format!("{name:?} has no cost: write one, or 0 if it is free")))
-            }
+            Some((Dimension { name, .. }, _)) => Err(ConfigError::new(format!(
+                "{name:?} has no cost: write one, or 0 if it is free"
+            ))),
         }
     }
 
@@ -156,7 +157,7 @@ impl<'a> Spend<'a> {
         let since = plan.clock().now();
         match plan.consider(&Request { key, want: self.costs, since, earliest: since }, since, true)
         {
-            Turn::Taken(receipts) => Some(self.grant(receipts, 0)),
+            Turn::Taken(got) => Some(self.grant(got, 0)),
             // It may have held something for a moment, in which a first waiter came and was refused.
             _ => {
                 plan.line.nudge(plan, key);
@@ -174,17 +175,25 @@ impl<'a> Spend<'a> {
     /// it is first polled, and may be dropped at any point: if it had just been admitted, it is
     /// refunded.
     pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Grant<'a>, Rejected> {
-        if let Some(grant) = self.try_acquire() {
+        let plan = &*self.account.budget.0;
+        if !plan.line.defers(plan, self.account.key)
+            && let Some(grant) = self.try_acquire()
+        {
             return Ok(grant);
         }
-        let plan = &*self.account.budget.0;
-        let (receipts, since) = Wait::new(plan, self.account.key, self.costs, timeout).await?;
-        Ok(self.grant(receipts, plan.clock().now().saturating_sub(since)))
+        let (got, since) = Wait::new(plan, self.account.key, self.costs, timeout).await?;
+        Ok(self.grant(got, plan.clock().now().saturating_sub(since)))
     }
 
-    fn grant(self, receipts: Vec<Receipt>, wait: u64) -> Grant<'a> {
+    fn grant(self, (receipts, lease): (Vec<Receipt>, Lease), wait: u64) -> Grant<'a> {
         let Account { budget, key } = self.account;
-        Grant { budget: Cow::Borrowed(budget), key, receipts, wait: Duration::from_nanos(wait) }
+        Grant {
+            budget: Cow::Borrowed(budget),
+            key,
+            receipts,
+            lease,
+            wait: Duration::from_nanos(wait),
+        }
     }
 }
 
@@ -196,6 +205,7 @@ pub struct Grant<'a> {
     key: Option<Key>,
     /// Empty only once the grant has moved to an owned one.
     receipts: Vec<Receipt>,
+    lease: Lease,
     wait: Duration,
 }
 
@@ -224,7 +234,7 @@ impl Grant<'_> {
     pub fn into_owned(mut self) -> Grant<'static> {
         let (budget, receipts) =
             (Cow::Owned(Budget::clone(&self.budget)), mem::take(&mut self.receipts));
-        Grant { budget, key: self.key, receipts, wait: self.wait }
+        Grant { budget, key: self.key, receipts, lease: self.lease, wait: self.wait }
     }
 }
 
@@ -232,7 +242,7 @@ impl Drop for Grant<'_> {
     fn drop(&mut self) {
         if !self.receipts.is_empty() {
             let plan = &*self.budget.0;
-            plan.pool.held.give(self.key, 1);
+            plan.pool.held.give(self.key, 1, self.lease);
             plan.line.released(plan, self.key);
         }
     }

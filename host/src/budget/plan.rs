@@ -6,7 +6,8 @@ use std::cmp;
 use std::time::Duration;
 
 use arrayvec::ArrayVec;
-use rillgate_core::{Key, NEVER};
+use rillgate_core::ledger::Lease;
+use rillgate_core::{Clock, Key, NEVER};
 
 use super::MAX_RATES;
 use crate::clock::{Source, duration};
@@ -14,7 +15,6 @@ use crate::decision::Receipt;
 use crate::semaphore::Pool;
 use crate::wait::{Line, Proxy, Request, Resource, Turn};
 use crate::{Call, ConfigError, Limiter, Rejected, acquire};
-use rillgate_core::Clock;
 
 pub(super) struct Dimension {
     pub name: String,
@@ -39,7 +39,9 @@ impl Plan {
     pub fn index(&self, name: &str) -> Result<usize, ConfigError> {
         self.dimensions.iter().position(|dimension| dimension.name == name).ok_or_else(|| {
             let names: Vec<_> = self.dimensions.iter().map(|dimension| &dimension.name).collect();
-            ConfigError(format!("the budget has no rate named {name:?}: write one of {names:?}"))
+            ConfigError::new(format!(
+                "the budget has no rate named {name:?}: write one of {names:?}"
+            ))
         })
     }
 
@@ -51,7 +53,7 @@ impl Plan {
         let mut named = [None; MAX_RATES];
         for (name, cost) in costs {
             if named[self.index(name)?].replace(cost).is_some() {
-                return Err(ConfigError(format!("{name:?} has two costs: write one")));
+                return Err(ConfigError::new(format!("{name:?} has two costs: write one")));
             }
         }
         Ok(named)
@@ -70,7 +72,7 @@ impl Plan {
 
 impl Resource for Plan {
     type Want = Costs;
-    type Got = Vec<Receipt>;
+    type Got = (Vec<Receipt>, Lease);
 
     fn line(&self) -> &Line<Self> {
         &self.line
@@ -81,7 +83,7 @@ impl Resource for Plan {
     }
 
     fn proxy(&self) -> Proxy {
-        let has_window = self.dimensions.iter().any(|it| it.limiter.shared().window.is_some());
+        let has_window = self.dimensions.iter().any(|it| it.limiter.0.window.is_some());
         if has_window { Proxy::Nobody } else { Proxy::Waiter }
     }
 
@@ -99,14 +101,13 @@ impl Resource for Plan {
             _ if !may_take => return Turn::Ready,
             _ => {}
         }
-        if let Turn::At(at) = self.pool.turn(key, 1, now, true) {
-            return Turn::At(at);
-        }
-        let turn = rates(true);
-        if !matches!(turn, Turn::Taken(_)) {
-            self.pool.held.give(key, 1);
-        }
-        turn
+        self.pool.turn(key, 1, now, true).and_then(|taken| {
+            let turn = rates(true).and_then(|receipts| Turn::Taken((receipts, taken.lease)));
+            if !matches!(turn, Turn::Taken(_)) {
+                self.pool.held.give(key, 1, taken.lease);
+            }
+            turn
+        })
     }
 
     /// The line counts calls, so each one ahead is taken to cost what this one does.
@@ -136,8 +137,8 @@ impl Resource for Plan {
         }
     }
 
-    fn give_back(&self, request: &Request<Costs>, receipts: Self::Got) {
+    fn give_back(&self, request: &Request<Costs>, (receipts, lease): Self::Got) {
         self.settle(request.key, &receipts, [Some(0); MAX_RATES]);
-        self.pool.held.give(request.key, 1);
+        self.pool.held.give(request.key, 1, lease);
     }
 }

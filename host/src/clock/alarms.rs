@@ -6,10 +6,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
-use std::thread;
 use std::time::Duration;
 
 use super::system;
+use crate::process::{self, PerProcess};
 
 /// How long the thread waits for another alarm. A queue has none between one waiter and the next.
 const LINGER: Duration = Duration::from_millis(20);
@@ -45,11 +45,16 @@ pub(crate) fn wake(wakers: impl IntoIterator<Item = Waker>) {
 
 /// The alarms of one clock. No waker is woken or dropped under the lock.
 #[derive(Debug, Default)]
-pub(crate) struct Alarms(Mutex<Set>);
+pub(crate) struct Alarms(PerProcess<(Mutex<Set>, Condvar)>);
 
 impl Alarms {
     fn lock(&self) -> MutexGuard<'_, Set> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.get(Default::default).0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What tells the system clock's thread that the first alarm is another.
+    fn changed(&self) -> &Condvar {
+        &self.0.get(Default::default).1
     }
 
     /// Sets an alarm, and says whether it is now the first.
@@ -76,20 +81,16 @@ impl Alarms {
     }
 }
 
-pub(super) static SYSTEM: Alarms =
-    Alarms(Mutex::new(Set { wakers: BTreeMap::new(), count: 0, has_thread: false }));
-
-static CHANGED: Condvar = Condvar::new();
+pub(super) static SYSTEM: Alarms = Alarms(PerProcess::empty());
 
 /// Tells the system clock's thread that its first alarm is another, and starts it if need be.
 /// False means that it cannot be started.
 pub(super) fn alert_system() -> bool {
     let mut set = SYSTEM.lock();
     if !set.has_thread && !set.wakers.is_empty() {
-        set.has_thread =
-            thread::Builder::new().name("rillgate-alarms".into()).spawn(ring_system).is_ok();
+        set.has_thread = process::spawn("rillgate-alarms", ring_system);
     }
-    CHANGED.notify_one();
+    SYSTEM.changed().notify_one();
     set.has_thread
 }
 
@@ -107,7 +108,8 @@ fn ring_system() {
             return;
         } else {
             let sleep = first.map_or(LINGER, Duration::from_nanos);
-            let waited = CHANGED.wait_timeout(set, sleep).unwrap_or_else(PoisonError::into_inner);
+            let waited =
+                SYSTEM.changed().wait_timeout(set, sleep).unwrap_or_else(PoisonError::into_inner);
             (set, has_lingered) = (waited.0, first.is_none() && waited.1.timed_out());
         }
     }

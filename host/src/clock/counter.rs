@@ -12,8 +12,7 @@
 //! While a line is being drawn, other callers ask the operating system. So a caller that stops
 //! for ever in the middle makes the others slower, and blocks none of them.
 
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering, fence};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 
 use super::system::exact;
 
@@ -93,14 +92,26 @@ fn ordered_tick() -> u64 {
 /// Whether the counter runs at one speed and agrees between cores. Linux checks that, and stops
 /// offering the counter as a clock source if it does not.
 fn is_trustworthy() -> bool {
-    static VERDICT: LazyLock<bool> = LazyLock::new(|| {
+    // Relaxed: only whoever is drawing touches it. A `LazyLock` could be forked halfway.
+    static IS_TRUSTED: AtomicBool = AtomicBool::new(false);
+    if !IS_TRUSTED.load(Ordering::Relaxed) {
         let power = raw_cpuid::CpuId::new().get_advanced_power_mgmt_info();
         let sources = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
         let is_offered = |names: String| names.split_whitespace().any(|name| name == "tsc");
-        power.is_some_and(|power| power.has_invariant_tsc())
-            && std::fs::read_to_string(sources).map_or(true, is_offered)
-    });
-    *VERDICT
+        let is_trusted = power.is_some_and(|power| power.has_invariant_tsc())
+            && std::fs::read_to_string(sources).map_or(true, is_offered);
+        IS_TRUSTED.store(is_trusted, Ordering::Relaxed);
+    }
+    IS_TRUSTED.load(Ordering::Relaxed)
+}
+
+/// Starts again in a child, if a thread that it does not have was drawing.
+#[cfg(unix)]
+pub fn after_fork() {
+    if LINE.end.load(Ordering::Relaxed) == DRAWING {
+        LINE.last_tick.store(0, Ordering::Relaxed);
+        LINE.end.store(0, Ordering::Relaxed);
+    }
 }
 
 /// The time, when a glance did not give it.

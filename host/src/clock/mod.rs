@@ -14,7 +14,9 @@ pub(crate) use alarms::{Alarm, wake};
 pub use manual::ManualClock;
 use rillgate_core::{Clock, NEVER, Start};
 pub(crate) use sleep::Sleep;
-pub(crate) use system::glance;
+#[cfg(unix)]
+pub(crate) use system::after_fork;
+pub(crate) use system::{exact, glance};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Source {
@@ -23,6 +25,11 @@ pub(crate) enum Source {
 }
 
 impl Source {
+    /// Whether both are the same clock.
+    pub fn is_same(&self, other: &Self) -> bool {
+        std::ptr::eq(self.alarms(), other.alarms())
+    }
+
     pub fn start(&self) -> Start {
         let now = self.now();
         Start { now, wall: if let Self::System = self { system::since_epoch() } else { now } }

@@ -1,52 +1,54 @@
-//! Zeroed memory that any caller may allocate, the first to finish winning.
+//! Zeroed memory that any caller may make, the first to finish winning.
 
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
-use rillgate_core::sync::{AtomicPtr, AtomicU64, Ordering, Word};
-use rillgate_core::table::Group;
+use rillgate_core::sync::{AtomicPtr, Ordering};
 
+use super::mapping::Extent;
 use super::pages;
-
-/// A type that a [`Chunk`] can hold.
-///
-/// # Safety
-///
-/// All zeros must be its default value, and it must need no drop.
-pub unsafe trait Zeroed: Default + Sync {}
-
-// SAFETY: these are atomic integers and arrays of them.
-unsafe impl Zeroed for AtomicU64 {}
-// SAFETY: as above.
-unsafe impl Zeroed for Word {}
-// SAFETY: as above.
-unsafe impl Zeroed for Group {}
+use super::placed::Plain;
 
 /// A slice that does not exist until it is needed, and then never moves.
 #[derive(Debug)]
-pub struct Chunk<T: Zeroed> {
+pub struct Chunk<T: Plain> {
     /// The allocation, or null. Its release pairs with every acquire of it, for the zeros.
     start: AtomicPtr<u8>,
     len: usize,
+    /// Its place in a mapping, or `None` on the heap.
+    extent: Option<Box<Extent>>,
     items: PhantomData<T>,
 }
 
-impl<T: Zeroed> Chunk<T> {
-    pub fn new(len: usize) -> Self {
-        Self { start: AtomicPtr::new(ptr::null_mut()), len, items: PhantomData }
+impl<T: Plain> Chunk<T> {
+    /// An `extent` must have room for `len` items.
+    pub(super) fn new(len: usize, extent: Option<Extent>) -> Self {
+        let (start, extent) = (AtomicPtr::new(ptr::null_mut()), extent.map(Box::new));
+        Self { start, len, extent, items: PhantomData }
     }
 
     /// The slice, which is empty until it is made.
     #[inline]
     pub fn get(&self) -> &[T] {
-        let start = self.start.load(Ordering::Acquire);
+        let mut start = self.start.load(Ordering::Acquire);
         if start.is_null() {
-            return &[];
+            match self.extent.as_deref().and_then(|extent| self.discover(extent)) {
+                Some(found) => start = found,
+                None => return &[],
+            }
         }
-        // SAFETY: `make` allocated and initialised `len` items there, and they last until drop.
+        // SAFETY: there is memory for `len` items there, which any bytes are, until drop.
         unsafe { slice::from_raw_parts(Self::align(start), self.len) }
+    }
+
+    /// The address of an extent that another process may have made.
+    #[cold]
+    fn discover(&self, extent: &Extent) -> Option<*mut u8> {
+        let (start, null) = (extent.start()?, ptr::null_mut());
+        let _ = self.start.compare_exchange(null, start, Ordering::AcqRel, Ordering::Acquire);
+        Some(start)
     }
 
     /// Makes the slice unless it exists, and says whether it does now. `dense` says that nearly
@@ -55,6 +57,10 @@ impl<T: Zeroed> Chunk<T> {
     pub fn make(&self, dense: bool) -> bool {
         if !self.get().is_empty() {
             return true;
+        }
+        if let Some(extent) = &self.extent {
+            extent.make(dense);
+            return !self.get().is_empty();
         }
         let start =
             if self.len == 0 { ptr::null_mut() } else { pages::allocate(self.size(), dense) };
@@ -91,10 +97,10 @@ impl<T: Zeroed> Chunk<T> {
     }
 }
 
-impl<T: Zeroed> Drop for Chunk<T> {
+impl<T: Plain> Drop for Chunk<T> {
     fn drop(&mut self) {
         let start = self.start.load(Ordering::Acquire);
-        if !start.is_null() {
+        if !start.is_null() && self.extent.is_none() {
             // SAFETY: `make` allocated it with this size, and no slice outlives `self`.
             unsafe { pages::free(start, self.size()) };
         }

@@ -1,12 +1,66 @@
 //! A semaphore's options.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use rillgate_core::adaptive::{Adaptive, AdaptiveOptions, Method};
+use rillgate_core::adaptive::{AdaptiveOptions, Method};
+use rillgate_core::ledger::MAX_HELD;
 
-use super::Semaphore;
+use super::{Pool, Semaphore};
 use crate::ConfigError;
+use crate::clock::nanoseconds;
+use crate::limits::spell;
 use crate::setup::{Setup, setup_methods};
+use crate::store::{Blueprint, Ground};
+
+/// The blueprint of a semaphore.
+struct Capacity {
+    fixed: u64,
+    adaptive: Option<AdaptiveOptions>,
+}
+
+impl Blueprint for Capacity {
+    type Made = Pool;
+
+    const KIND: &'static str = "semaphore";
+
+    fn shape(&self) -> String {
+        let Some(AdaptiveOptions { method, min, max, .. }) = self.adaptive else {
+            return "fixed".into();
+        };
+        format!("adaptive:{}", spell([(method == Method::Aimd).into(), min.into(), max.into()]))
+    }
+
+    fn setting(&self) -> String {
+        let own = |it: AdaptiveOptions| [it.initial.into(), it.slow_after.map_or(0, nanoseconds)];
+        spell(self.adaptive.map_or([self.fixed, 0], own))
+    }
+
+    fn assemble(&self, ground: &mut Ground) -> Arc<Pool> {
+        Arc::new_cyclic(|this| Pool::new(self.fixed, self.adaptive, ground, this))
+    }
+
+    fn declare(&self, pool: &Pool) {
+        pool.set_capacity(self.fixed);
+    }
+
+    fn is_met_by(&self, _pool: &Pool) -> bool {
+        true
+    }
+}
+
+/// Refuses a capacity that a shared store cannot count to.
+pub(crate) fn check_capacity(
+    option: &str,
+    capacity: u64,
+    is_shared: bool,
+) -> Result<(), ConfigError> {
+    if is_shared && capacity > MAX_HELD {
+        let advice = format!("on a shared store, write {MAX_HELD} or less");
+        return Err(ConfigError::new(format!("{option} is out of range: {advice}")));
+    }
+    Ok(())
+}
 
 /// Sets a [`Semaphore`]'s options.
 #[derive(Clone, Debug)]
@@ -21,7 +75,8 @@ impl SemaphoreBuilder {
 
     /// Makes the semaphore, or says what is wrong.
     pub fn build(self) -> Result<Semaphore, ConfigError> {
-        Ok(Semaphore::assemble(self.capacity, None, self.setup.check()?))
+        check_capacity("capacity", self.capacity, self.setup.address::<Capacity>()?.is_some())?;
+        self.setup.open(&Capacity { fixed: self.capacity, adaptive: None }).map(Semaphore)
     }
 }
 
@@ -75,7 +130,8 @@ impl AdaptiveBuilder {
     pub fn build(self) -> Result<Semaphore, ConfigError> {
         let AdaptiveOptions { initial, min, max, .. } = self.options;
         let initial = self.initial.unwrap_or(initial.max(min).min(max));
-        let adaptive = Adaptive::new(AdaptiveOptions { initial, ..self.options })?;
-        Ok(Semaphore::assemble(0, Some(adaptive), self.setup.check()?))
+        let options = AdaptiveOptions { initial, ..self.options };
+        options.check()?;
+        self.setup.open(&Capacity { fixed: 0, adaptive: Some(options) }).map(Semaphore)
     }
 }

@@ -1,6 +1,7 @@
 //! Limits on how much runs at once.
 
 mod builder;
+mod holdings;
 mod permit;
 mod pool;
 
@@ -9,19 +10,17 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use builder::check_capacity;
 pub use builder::{AdaptiveBuilder, SemaphoreBuilder};
-use crossbeam_utils::CachePadded;
+use holdings::Taken;
 pub use permit::Permit;
 pub(crate) use pool::Pool;
-use rillgate_core::adaptive::Adaptive;
 use rillgate_core::breaker::Verdict;
-use rillgate_core::sync::{AtomicU64, Ordering};
 use rillgate_core::{AsKey, Key};
 
 use crate::Rejected;
-use crate::counts::Counts;
-use crate::setup::{Ground, Setup};
-use crate::wait::{Line, Wait, block_on};
+use crate::setup::Setup;
+use crate::wait::{Wait, block_on};
 
 /// A fair, weighted semaphore, with the same capacity for each key. Clones share their permits.
 ///
@@ -35,20 +34,6 @@ use crate::wait::{Line, Wait, block_on};
 /// ```
 #[derive(Clone)]
 pub struct Semaphore(Arc<Pool>);
-
-impl Pool {
-    pub(crate) fn new(capacity: u64, adaptive: Option<Adaptive>, ground: Ground) -> Self {
-        let Ground { geometry, secret, clock } = ground;
-        Self {
-            capacity: AtomicU64::new(capacity),
-            adaptive: adaptive.map(CachePadded::new),
-            held: Counts::new(&geometry),
-            line: Line::new(&geometry),
-            secret,
-            clock,
-        }
-    }
-}
 
 impl Semaphore {
     /// A semaphore with `capacity` permits for each key.
@@ -69,10 +54,6 @@ impl Semaphore {
     /// how they end. All keys have the same capacity, so use one for each service.
     pub fn adaptive() -> AdaptiveBuilder {
         AdaptiveBuilder::new()
-    }
-
-    fn assemble(capacity: u64, adaptive: Option<Adaptive>, ground: Ground) -> Self {
-        Self(Arc::new(Pool::new(capacity, adaptive, ground)))
     }
 
     /// A request for `key`'s permits.
@@ -122,10 +103,11 @@ impl Semaphore {
     ///
     /// Permits that are held stay held. A waiter that can no longer ever fit is rejected, except
     /// that at a capacity of zero all wait. An adaptive semaphore goes on adapting from here.
+    /// On a shared store the change is for every process.
     pub fn resize(&self, capacity: u64) {
         match &self.0.adaptive {
             Some(adaptive) => adaptive.set_limit(capacity),
-            None => self.0.capacity.store(capacity, Ordering::Relaxed),
+            None => self.0.set_capacity(capacity),
         }
         self.0.line.wake_all(&self.0);
     }
@@ -172,17 +154,24 @@ impl<'a> Permits<'a> {
 
     /// Waits for the permits, for `timeout` at most. A key's waiters go in order of arrival.
     pub fn acquire(self, timeout: Option<Duration>) -> Result<Permit<'a>, Rejected> {
-        self.try_acquire().map_or_else(|| block_on(self.acquire_async(timeout)), Ok)
+        self.try_first().map_or_else(|| block_on(self.acquire_async(timeout)), Ok)
     }
 
     /// [`acquire`](Self::acquire) as a future, which works on any runtime. It joins the queue
     /// when it is first polled, and dropping it at any point loses no permit.
     pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Permit<'a>, Rejected> {
-        if let Some(permit) = self.try_acquire() {
+        if let Some(permit) = self.try_first() {
             return Ok(permit);
         }
-        let (held, _) = Wait::new(&*self.semaphore.0, self.key, self.cost, timeout).await?;
-        Ok(self.permit(held))
+        let (taken, _) = Wait::new(&*self.semaphore.0, self.key, self.cost, timeout).await?;
+        Ok(self.permit(taken))
+    }
+
+    /// The first try of a call that can wait.
+    #[inline(always)]
+    fn try_first(self) -> Option<Permit<'a>> {
+        let pool = &*self.semaphore.0;
+        if pool.line.defers(pool, self.key) { None } else { self.try_acquire() }
     }
 
     /// How many of the key's permits a new call could take now: none, while others wait.
@@ -193,13 +182,14 @@ impl<'a> Permits<'a> {
     }
 
     #[inline(always)]
-    fn permit(self, held: u64) -> Permit<'a> {
+    fn permit(self, Taken { held, lease }: Taken) -> Permit<'a> {
         let Self { semaphore, key, cost } = self;
         let started = semaphore.0.start(held);
         Permit {
             semaphore: Cow::Borrowed(semaphore),
             key,
             cost,
+            lease,
             started,
             verdict: Verdict::Success,
         }

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::{fmt, mem, thread};
 
-use rillgate_core::adaptive::{Adaptive, Sample};
+use rillgate_core::adaptive::{Adaptive, Findings, Sample};
 use rillgate_core::breaker::Verdict;
+use rillgate_core::ledger::Lease;
 use rillgate_core::{Clock, Key};
 
 use super::Semaphore;
 use super::pool::Started;
+use crate::memory::Placed;
 
 /// Permits that are held. They go back when this is dropped, by a panic too.
 ///
@@ -18,6 +20,7 @@ pub struct Permit<'a> {
     pub(super) semaphore: Cow<'a, Semaphore>,
     pub(super) key: Option<Key>,
     pub(super) cost: u64,
+    pub(super) lease: Lease,
     pub(super) started: Started,
     pub(super) verdict: Verdict,
 }
@@ -46,13 +49,18 @@ impl Permit<'_> {
         let semaphore = Cow::Owned(Semaphore::clone(&self.semaphore));
         let verdict = mem::replace(&mut self.verdict, Verdict::Ignored);
         let (key, cost, started) = (self.key, mem::take(&mut self.cost), self.started);
-        Permit { semaphore, key, cost, started, verdict }
+        Permit { semaphore, key, cost, lease: self.lease, started, verdict }
     }
 }
 
 /// Tells an adaptive limit how a permit ended, and says whether the limit may have moved.
 #[cold]
-fn report(adaptive: &Adaptive, clock: &impl Clock, started: Started, verdict: Verdict) -> bool {
+fn report(
+    adaptive: &Adaptive<Placed<Findings>>,
+    clock: &impl Clock,
+    started: Started,
+    verdict: Verdict,
+) -> bool {
     let is_unwinding = thread::panicking() && verdict == Verdict::Success;
     let verdict = if is_unwinding { Verdict::Failure } else { verdict };
     let (round, held) = (started.round.into(), started.held.into());
@@ -72,7 +80,7 @@ impl Drop for Permit<'_> {
             .adaptive
             .as_ref()
             .is_some_and(|it| report(it, &pool.clock, self.started, self.verdict));
-        pool.held.give(self.key, self.cost);
+        pool.held.give(self.key, self.cost, self.lease);
         if has_moved { pool.line.wake_all(pool) } else { pool.line.released(pool, self.key) }
     }
 }

@@ -1,14 +1,17 @@
 //! A semaphore's permits: taking them, giving them back, and waiting for them.
 
-use crossbeam_utils::CachePadded;
-use rillgate_core::adaptive::Adaptive;
+use std::sync::Weak;
+
+use rillgate_core::adaptive::{Adaptive, AdaptiveOptions, Findings};
 use rillgate_core::semaphore::{Refusal, fits};
 use rillgate_core::sync::{AtomicU64, Ordering};
 use rillgate_core::{Clock, Key, NEVER, Secret};
 
+use super::holdings::{Holdings, Taken};
 use crate::Rejected;
 use crate::clock::Source;
-use crate::counts::Counts;
+use crate::memory::Placed;
+use crate::store::Ground;
 use crate::wait::{Line, Proxy, Request, Resource, Turn};
 
 /// How soon a waiter looks again for a slot in a full table, in nanoseconds. Any key's release may
@@ -17,16 +20,41 @@ const FULL_TABLE_RETRY: u64 = 100_000_000;
 
 pub(crate) struct Pool {
     /// Relaxed: it publishes nothing else. An adaptive pool does not use it.
-    pub capacity: AtomicU64,
-    pub adaptive: Option<CachePadded<Adaptive>>,
+    pub capacity: Placed<AtomicU64>,
+    pub adaptive: Option<Adaptive<Placed<Findings>>>,
     /// Giving back here wakes nobody.
-    pub held: Counts,
+    pub held: Holdings,
     pub line: Line<Self>,
     pub secret: Secret,
     pub clock: Source,
 }
 
 impl Pool {
+    pub fn new(
+        capacity: u64,
+        adaptive: Option<AdaptiveOptions>,
+        ground: &mut Ground,
+        this: &Weak<Self>,
+    ) -> Self {
+        let pool = Self {
+            capacity: ground.arena.place(),
+            adaptive: adaptive.map(|options| Adaptive::over(ground.arena.place(), options)),
+            held: Holdings::new(ground),
+            line: Line::new(ground, this),
+            secret: ground.secret,
+            clock: ground.clock.clone(),
+        };
+        if ground.is_new {
+            pool.set_capacity(capacity);
+        }
+        pool
+    }
+
+    /// Sets a fixed capacity, or as near as the store allows. It wakes nobody.
+    pub fn set_capacity(&self, capacity: u64) {
+        self.capacity.store(capacity.min(self.held.most()), Ordering::Relaxed);
+    }
+
     #[inline]
     pub fn capacity(&self) -> u64 {
         self.adaptive
@@ -46,14 +74,14 @@ impl Pool {
         }
     }
 
-    /// Takes permits with no regard to waiters, and returns how many the key then holds.
+    /// Takes permits with no regard to waiters.
     #[inline(always)]
-    pub fn take(&self, key: Option<Key>, cost: u64) -> Result<u64, Refusal> {
+    pub fn take(&self, key: Option<Key>, cost: u64) -> Result<Taken, Refusal> {
         self.held.take(key, cost, |held| self.fits(held, cost))
     }
 
     /// Where a request for permits stands. At a capacity of zero it waits for a resize.
-    pub fn turn(&self, key: Option<Key>, cost: u64, now: u64, may_take: bool) -> Turn<u64> {
+    pub fn turn(&self, key: Option<Key>, cost: u64, now: u64, may_take: bool) -> Turn<Taken> {
         // Read once: a resize between two readings could make a zero look like a small capacity.
         let most = self.adaptive.as_ref().map_or(self.capacity(), |it| it.options().max.into());
         if most != 0 && cost > most {
@@ -63,7 +91,7 @@ impl Pool {
             return if self.fits(self.held.get(key), cost) { Turn::Ready } else { Turn::At(NEVER) };
         }
         match self.take(key, cost) {
-            Ok(held) => Turn::Taken(held),
+            Ok(taken) => Turn::Taken(taken),
             Err(Refusal::Busy) => Turn::At(NEVER),
             Err(Refusal::Full) => Turn::At(now.saturating_add(FULL_TABLE_RETRY)),
         }
@@ -90,7 +118,7 @@ pub(crate) struct Started {
 
 impl Resource for Pool {
     type Want = u64;
-    type Got = u64;
+    type Got = Taken;
 
     fn line(&self) -> &Line<Self> {
         &self.line
@@ -108,7 +136,7 @@ impl Resource for Pool {
         *cost
     }
 
-    fn consider(&self, request: &Request<u64>, now: u64, may_take: bool) -> Turn<u64> {
+    fn consider(&self, request: &Request<u64>, now: u64, may_take: bool) -> Turn<Taken> {
         self.turn(request.key, request.want, now, may_take)
     }
 
@@ -116,7 +144,7 @@ impl Resource for Pool {
         Rejected::ConcurrencyLimited
     }
 
-    fn give_back(&self, request: &Request<u64>, _held: u64) {
-        self.held.give(request.key, request.want);
+    fn give_back(&self, request: &Request<u64>, taken: Taken) {
+        self.held.give(request.key, request.want, taken.lease);
     }
 }

@@ -109,7 +109,13 @@ impl<'a, R: Resource> Desk<'a, R> {
                 self.answer(ticket, None, Some(ticket));
                 self.serve(ticket.0, None);
             }
-            Some(_) => self.arm(ticket),
+            Some(_) => {
+                self.arm(ticket);
+                // With no thread to hear of a release, it can only keep looking.
+                if self.line.watch.as_ref().is_some_and(|watch| !watch.start()) {
+                    self.woken.push(waker.clone());
+                }
+            }
             None => {}
         }
         self.waiters.answered.remove(&ticket.1).map_or(Poll::Pending, Poll::Ready)
@@ -118,6 +124,7 @@ impl<'a, R: Resource> Desk<'a, R> {
     pub fn leave(&mut self, ticket: Ticket) {
         if let Some((request, Ok(got))) = self.waiters.answered.remove(&ticket.1) {
             self.resource.give_back(&request, got);
+            self.line.ring(ticket.0);
         }
         if let Some(waiter) = self.remove(ticket) {
             self.spent.push(waiter.waker);
@@ -148,6 +155,14 @@ impl<'a, R: Resource> Desk<'a, R> {
                 continue;
             }
             head.request.earliest = head.earliest(self.now);
+            if let Some(watch) = &self.line.watch {
+                watch.want(key);
+                let until = watch.defers(key, || self.now).filter(|&until| until < head.deadline);
+                if until.is_some() {
+                    head.due = until;
+                    return self.arm(ticket);
+                }
+            }
             match self.resource.consider(&head.request, self.now, may_take || is_polled) {
                 Turn::Taken(got) => self.answer(ticket, Some(Ok(got)), polled),
                 Turn::Impossible => self.answer(ticket, Some(Err(Rejected::CostTooLarge)), polled),

@@ -9,8 +9,8 @@ use rillgate_core::{Clock, Key, NEVER};
 
 use super::desk::Ticket;
 use super::{Request, Resource};
-use crate::Rejected;
 use crate::clock::nanoseconds;
+use crate::{Rejected, process};
 
 cfg_select! {
     rillgate_loom => { use loom::thread; }
@@ -25,8 +25,18 @@ pub(crate) struct Wait<'a, R: Resource> {
 }
 
 enum Stage<W> {
-    New { key: Option<Key>, want: W, timeout: u64 },
-    Waiting(Ticket),
+    New {
+        key: Option<Key>,
+        want: W,
+        timeout: u64,
+    },
+    /// The ticket holds only in this generation of the process. After a fork it joins again.
+    Waiting {
+        ticket: Ticket,
+        generation: u64,
+        request: Request<W>,
+        deadline: u64,
+    },
     Over,
 }
 
@@ -52,17 +62,23 @@ impl<R: Resource> Future for Wait<'_, R> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let (resource, waker) = (self.resource, context.waker());
-        let (ticket, answer) = match std::mem::replace(&mut self.stage, Stage::Over) {
+        let generation = process::generation();
+        let (held, request, deadline) = match std::mem::replace(&mut self.stage, Stage::Over) {
             Stage::New { key, want, timeout } => {
                 let since = resource.clock().now();
-                let request = Request { key, want, since, earliest: since };
-                resource.line().join(resource, request, since.saturating_add(timeout), waker)?
+                (None, Request { key, want, since, earliest: since }, since.saturating_add(timeout))
             }
-            Stage::Waiting(ticket) => (ticket, resource.line().poll(resource, ticket, waker)),
+            Stage::Waiting { ticket, generation: its, request, deadline } => {
+                (Some(ticket).filter(|_| its == generation), request, deadline)
+            }
             Stage::Over => return Poll::Pending,
         };
+        let (ticket, answer) = match held {
+            Some(ticket) => (ticket, resource.line().poll(resource, ticket, waker)),
+            None => resource.line().join(resource, request, deadline, waker)?,
+        };
         if answer.is_pending() {
-            self.stage = Stage::Waiting(ticket);
+            self.stage = Stage::Waiting { ticket, generation, request, deadline };
         }
         answer.map(|(request, result)| Ok((result?, request.since)))
     }
@@ -70,7 +86,9 @@ impl<R: Resource> Future for Wait<'_, R> {
 
 impl<R: Resource> Drop for Wait<'_, R> {
     fn drop(&mut self) {
-        if let Stage::Waiting(ticket) = self.stage {
+        if let Stage::Waiting { ticket, generation, .. } = self.stage
+            && generation == process::generation()
+        {
             self.resource.line().leave(self.resource, ticket);
         }
     }

@@ -14,6 +14,7 @@
 mod desk;
 mod future;
 mod line;
+mod watch;
 
 pub use desk::MAX_WAITERS;
 pub(crate) use future::{Wait, block_on};
@@ -49,7 +50,20 @@ pub(crate) enum Turn<G> {
     Impossible,
 }
 
+impl<G> Turn<G> {
+    /// Goes on from a turn that was taken.
+    pub fn and_then<H>(self, next: impl FnOnce(G) -> Turn<H>) -> Turn<H> {
+        match self {
+            Self::Taken(got) => next(got),
+            Self::Ready => Turn::Ready,
+            Self::At(at) => Turn::At(at),
+            Self::Impossible => Turn::Impossible,
+        }
+    }
+}
+
 /// A request, as a line holds it.
+#[derive(Clone, Copy)]
 pub(crate) struct Request<W> {
     pub key: Option<Key>,
     pub want: W,
@@ -60,9 +74,9 @@ pub(crate) struct Request<W> {
 }
 
 /// Something that can be waited for.
-pub(crate) trait Resource: Sized {
+pub(crate) trait Resource: Sized + Send + Sync + 'static {
     /// What a waiter asks for.
-    type Want;
+    type Want: Copy;
     /// What it is given.
     type Got;
 

@@ -1,0 +1,149 @@
+//! What a `fork` does to this process's threads and locks.
+//!
+//! A child has only the thread that forked, so a lock that another held would stay held, and its
+//! waiters would wait for ever. Nothing is repaired. Each fork starts a new *generation*, and
+//! whatever is [`PerProcess`] is made afresh when the child first uses it.
+
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::{mem, thread};
+
+use once_cell::race::OnceBox;
+
+/// Relaxed: it changes only while a process has one thread.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+/// How many forks have begun, and how many have returned.
+static BEGUN: AtomicU64 = AtomicU64::new(0);
+static ENDED: AtomicU64 = AtomicU64::new(0);
+
+/// A number that is higher in a child than in its parent, once [`watch_forks`] has been called.
+#[inline]
+pub fn generation() -> u64 {
+    GENERATION.load(Relaxed)
+}
+
+/// Starts counting forks.
+pub fn watch_forks() {
+    #[cfg(unix)]
+    {
+        static IS_WATCHING: std::sync::atomic::AtomicBool =
+            std::sync::atomic::AtomicBool::new(false);
+
+        extern "C" fn before() {
+            BEGUN.fetch_add(1, SeqCst);
+        }
+        extern "C" fn in_parent() {
+            ENDED.fetch_add(1, SeqCst);
+        }
+        extern "C" fn in_child() {
+            ENDED.store(BEGUN.load(SeqCst), SeqCst);
+            GENERATION.fetch_add(1, Relaxed);
+            crate::clock::after_fork();
+        }
+        // A `Once` could itself be forked halfway. Registering twice does no harm.
+        if !IS_WATCHING.load(SeqCst) {
+            // SAFETY: the handlers touch nothing but atomics.
+            let status =
+                unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+            IS_WATCHING.store(status == 0, SeqCst);
+        }
+    }
+}
+
+/// Repeats `work` until no thread forks while it runs, so that no child has a copy of what it
+/// opened along the way.
+pub fn unforked<T>(mut work: impl FnMut() -> T) -> T {
+    loop {
+        let ended = ENDED.load(SeqCst);
+        let result = work();
+        if BEGUN.load(SeqCst) == ended {
+            return result;
+        }
+        thread::yield_now();
+    }
+}
+
+/// Starts a thread that takes none of the program's signals, and says whether it could.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
+    let start = || thread::Builder::new().name(name.into()).spawn(work).is_ok();
+    cfg_select! {
+        unix => {
+            // SAFETY: a signal set is plain data, and this thread's own mask is put back.
+            unsafe {
+                let (mut all, mut own) = (mem::zeroed(), mem::zeroed());
+                libc::sigfillset(&mut all);
+                libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut own);
+                let has_started = start();
+                libc::pthread_sigmask(libc::SIG_SETMASK, &own, std::ptr::null_mut());
+                has_started
+            }
+        }
+        _ => start(),
+    }
+}
+
+/// A value that a forked child does not inherit. The parent's is never dropped there, since it
+/// may have been halfway through a change.
+#[derive(Debug)]
+pub struct PerProcess<T> {
+    generation: u64,
+    /// `None` until [`try_get`](Self::try_get) makes one, which goes in `next`.
+    value: Option<T>,
+    next: OnceBox<Self>,
+}
+
+impl<T> PerProcess<T> {
+    pub const fn empty() -> Self {
+        Self { generation: 0, value: None, next: OnceBox::new() }
+    }
+
+    pub fn new(value: T) -> Self {
+        Self { generation: generation(), value: Some(value), next: OnceBox::new() }
+    }
+
+    /// This process's value, if it has one.
+    #[inline]
+    pub fn peek(&self) -> Option<&T> {
+        let mut link = self;
+        loop {
+            match &link.value {
+                Some(value) if link.generation == generation() => return Some(value),
+                _ => link = link.next.get()?,
+            }
+        }
+    }
+
+    /// This process's value. Threads that race to `make` it do not wait, and the first wins.
+    #[inline]
+    pub fn try_get<E>(&self, make: impl Fn() -> Result<T, E>) -> Result<&T, E> {
+        let mut link = self;
+        loop {
+            match &link.value {
+                Some(value) if link.generation == generation() => return Ok(value),
+                _ => link = link.next.get_or_try_init(|| Ok(Box::new(Self::new(make()?))))?,
+            }
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, make: impl Fn() -> T) -> &T {
+        let Ok(value) = self.try_get(|| Ok::<_, std::convert::Infallible>(make()));
+        value
+    }
+}
+
+impl<T: Default> Default for PerProcess<T> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T> Drop for PerProcess<T> {
+    fn drop(&mut self) {
+        if self.generation != generation() {
+            mem::forget(self.value.take());
+        }
+    }
+}
