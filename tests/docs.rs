@@ -15,5 +15,6 @@ pages! {
     rust: "../docs/rust.md",
     waiting: "../docs/waiting.md",
     breakers: "../docs/breakers.md",
+    shared_memory: "../docs/shared-memory.md",
     core: "../docs/core.md",
 }
