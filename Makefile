@@ -33,3 +33,5 @@ examples: demo
 # ONLY="million refused" runs the cases whose names have all those words.
 bench:
 	cargo bench --locked --quiet -p rillgate-bench -- $(ONLY)
+
+include ffi-c/packaging/rules.mk

@@ -6,7 +6,7 @@
 use crate::algorithm::{Mark, Mechanism, Refund};
 use crate::deadline::Deadline;
 use crate::slot::{NO_RINGS, Place, Rings, Slot, State, Tenant};
-use crate::sync::back_off;
+use crate::sync::{IS_SMALL, back_off};
 use crate::time::{Clock, NEVER};
 
 /// Where a limit's parameters come from.
@@ -142,6 +142,9 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
     /// Decides a call. The outcome's status and waits are worked out only if `REPORT` is set.
     #[inline(always)]
     pub fn run<const REPORT: bool>(self, clock: &impl Clock, verb: Verb, cost: u64) -> Outcome {
+        if IS_SMALL {
+            return self.persist::<REPORT>(clock, verb, cost, Miss::Elsewhere);
+        }
         match self.try_quickly::<REPORT>(|| Some(clock.now()), verb, cost) {
             Ok(outcome) => outcome,
             Err(miss) => out_of_line(move || self.persist::<REPORT>(clock, verb, cost, miss)),
@@ -275,11 +278,14 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
     /// Corrects a grant to its `real` cost: gives back what is still counted of the difference,
     /// or charges the rest.
     pub fn settle(self, clock: &impl Clock, grant: Grant, real: u64) {
-        let Grant { cost, mark } = grant;
-        if real > cost {
-            let _ = self.run::<false>(clock, Verb::Charge, real - cost);
-            return;
+        if real > grant.cost {
+            let _ = self.run::<false>(clock, Verb::Charge, real - grant.cost);
         }
+        self.give_back(clock, grant, real);
+    }
+
+    /// The half of [`settle`](Self::settle) that is for a `real` cost below the grant's.
+    pub fn give_back(self, clock: &impl Clock, Grant { cost, mark }: Grant, real: u64) {
         // A key with no slot has drained, or is counted in a floor that is not its own to lower.
         while let Some(slot) = self.place.find().filter(|_| real < cost) {
             let (booked_until, _) = Deadline::get(&self.booked, clock.now());
@@ -374,6 +380,25 @@ impl Call {
             }
         }
         outcome
+    }
+}
+
+/// Books the first turn on one limit, and returns the wait for it unless that is over `max_wait`.
+/// `decide` makes the call with a verb, at a time, and reports.
+pub fn reserve(
+    clock: &impl Clock,
+    max_wait: u64,
+    decide: impl Fn(Verb, u64) -> Outcome,
+) -> Option<u64> {
+    loop {
+        let seen = decide(Verb::Peek, clock.latest());
+        let wait = seen.status.retry_after;
+        if reservable_after(wait, seen.bookable_after, max_wait) > 0 {
+            return None;
+        }
+        if decide(Verb::Book(seen.now.saturating_add(wait)), seen.now).allowed {
+            return Some(wait);
+        }
     }
 }
 

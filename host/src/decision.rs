@@ -21,7 +21,43 @@ pub(crate) struct Receipt {
     pub degraded: bool,
 }
 
-/// One limit's share of a decision.
+impl Receipt {
+    #[inline]
+    fn standing(&self) -> Standing {
+        let Status { limit, remaining, retry_after, reset_after } = self.status;
+        let (retry_after, reset_after) = (duration(retry_after), duration(reset_after));
+        Standing { allowed: self.allowed, limit, remaining, retry_after, reset_after }
+    }
+}
+
+/// One limit's share of a decision. See [`Decision::for_each_share`].
+pub struct Share<'a>(Part<'a>);
+
+impl Share<'_> {
+    /// Where the key stood against this limit.
+    pub fn standing(&self) -> Standing {
+        self.0.receipt.standing()
+    }
+
+    /// [`Decision::settle`], for this limit alone.
+    pub fn settle(self, real_cost: u64) {
+        let Self(part) = self;
+        if part.receipt.is_taken {
+            part.settle(real_cost);
+            if real_cost < part.call.cost {
+                part.call.wake();
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Share<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Share").field(&self.standing()).finish()
+    }
+}
+
+/// A receipt, and the call and limit that it is for.
 #[derive(Clone, Copy)]
 pub(crate) struct Part<'a> {
     pub call: Call<'a>,
@@ -154,13 +190,14 @@ impl<'a> Decision<'a> {
 
     /// Every limit, in the order they were written.
     pub fn limits(&self) -> impl ExactSizeIterator<Item = Standing> {
-        self.parts().iter().map(|part| Standing {
-            allowed: part.receipt.allowed,
-            limit: part.receipt.status.limit,
-            remaining: part.receipt.status.remaining,
-            retry_after: duration(part.receipt.status.retry_after),
-            reset_after: duration(part.receipt.status.reset_after),
-        })
+        self.parts().iter().map(|part| part.receipt.standing())
+    }
+
+    /// Takes the decision apart, to keep or to settle each limit's share by itself. A share is far
+    /// smaller than a decision.
+    #[inline]
+    pub fn for_each_share(self, keep: impl FnMut(Share<'a>)) {
+        self.parts().iter().copied().map(Share).for_each(keep);
     }
 
     /// Corrects the call to its real cost, on every limit: charges the difference, or gives back
@@ -169,9 +206,7 @@ impl<'a> Decision<'a> {
     /// A window gives nothing into a later window, and a bucket gives the difference less what
     /// has refilled since.
     pub fn settle(self, real_cost: u64) {
-        let taken = self.parts().iter().filter(|part| part.receipt.is_taken);
-        taken.clone().for_each(|part| part.settle(real_cost));
-        taken.filter(|part| real_cost < part.call.cost).for_each(|part| part.call.wake());
+        self.for_each_share(|share| share.settle(real_cost));
     }
 
     /// Settles for nothing. To count only failures, decide first and refund on success.

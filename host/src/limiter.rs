@@ -245,6 +245,11 @@ impl Limiter {
         Ok(())
     }
 
+    /// The limits that are in force, in the order written.
+    pub fn policies(&self) -> Vec<Policy> {
+        self.0.gates.iter().map(Gate::policy).collect()
+    }
+
     /// Counts what the limiter holds. This reads every slot, and holds up no decision.
     pub fn stats(&self) -> Stats {
         let Shared { gates, paused_keys, .. } = &*self.0;
@@ -265,7 +270,7 @@ impl Limiter {
 impl fmt::Debug for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut tuple = f.debug_tuple("Limiter");
-        for policy in self.0.gates.iter().map(Gate::policy) {
+        for policy in self.policies() {
             tuple.field(&format_args!("{} {}", policy.rate(), policy.algorithm()));
         }
         tuple.finish()

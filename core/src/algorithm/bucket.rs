@@ -57,7 +57,8 @@ impl<M: Copy, const PREPAID: bool> Bucket<M, PREPAID> {
 }
 
 impl<const PREPAID: bool> Bucket<Tokens, PREPAID> {
-    pub(crate) const fn new(policy: &Policy, start: Start) -> Self {
+    /// The parameters of a bucket's `policy`.
+    pub const fn new(policy: &Policy, start: Start) -> Self {
         let is_leaky = matches!(policy.algorithm(), Algorithm::LeakyBucket);
         let room = Tokens::weigh(if is_leaky { 0 } else { policy.burst() });
         Self::with_room(Tokens::new(policy.rate()), room, policy, start)
@@ -65,7 +66,8 @@ impl<const PREPAID: bool> Bucket<Tokens, PREPAID> {
 }
 
 impl Bucket<Time, false> {
-    pub(crate) const fn new(policy: &Policy, start: Start) -> Self {
+    /// The parameters of a bucket's `policy`.
+    pub const fn new(policy: &Policy, start: Start) -> Self {
         let meter = Time::new(policy.rate());
         let room = match policy.options().burst {
             None => (SECOND as u128) << Time::FRACTION,

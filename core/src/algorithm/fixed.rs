@@ -46,7 +46,8 @@ impl Reading {
 }
 
 impl Fixed {
-    pub(crate) const fn new(policy: &Policy, start: Start) -> Self {
+    /// The parameters of a fixed window's `policy`.
+    pub const fn new(policy: &Policy, start: Start) -> Self {
         let (period, limit) = (policy.rate().period, policy.rate().count());
         let pace = Ratio::new(1, period as u128, 0, Round::Up);
         Self { origin: start.aligned(period), period, pace, limit }

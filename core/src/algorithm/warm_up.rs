@@ -86,7 +86,8 @@ pub struct Reading {
 }
 
 impl WarmUp {
-    pub(crate) const fn new(policy: &Policy, start: Start) -> Self {
+    /// The parameters of a warming limiter's `policy`.
+    pub const fn new(policy: &Policy, start: Start) -> Self {
         // With cold factor c, Guava stores (c + 5) / (2c + 2) of a warm-up's worth of permits.
         // The first 4 / (c + 5) of them carry surcharges that add up to (c − 1) / (c + 1) of it.
         let (warmup, c, one) = (policy.warmup() as u128, policy.cold_factor() as u128, 1000);

@@ -6,15 +6,17 @@ mod named;
 mod semaphore;
 mod single;
 mod table;
+mod ticks;
 
 pub use breaker::{CircuitBreaker, KeyedBreaker};
 pub use keyed::Keyed;
 pub use named::*;
 pub use semaphore::{KeyedSemaphore, Permit, Semaphore};
 pub use single::Single;
-pub use table::FixedTable;
+pub use table::{FixedTable, SliceTable};
+pub use ticks::Ticks;
 
-use crate::limit::{Limit, Outcome, Source, Verb, reservable_after};
+use crate::limit::{Limit, Outcome, Source, Verb, reserve};
 use crate::slot::{Alone, Place};
 use crate::sync::AtomicU64;
 use crate::time::Clock;
@@ -50,17 +52,7 @@ impl<S: Source, P: Place + Copy> Handle<'_, S, P> {
     /// than `max_wait`. A window takes no reservations, so it books only what fits now.
     #[must_use]
     pub fn reserve(&self, now: impl Clock, cost: u64, max_wait: u64) -> Option<u64> {
-        loop {
-            let seen = self.peek(now.latest(), cost);
-            let wait = seen.status.retry_after;
-            if reservable_after(wait, seen.bookable_after, max_wait) > 0 {
-                return None;
-            }
-            let book = Verb::Book(seen.now.saturating_add(wait));
-            if self.0.run::<false>(&seen.now, book, cost).allowed {
-                return Some(wait);
-            }
-        }
+        reserve(&now, max_wait, |verb, now| self.0.run::<true>(&now, verb, cost))
     }
 
     /// Corrects an admitted call to its `real` cost. Call it once for an outcome, and see

@@ -1,4 +1,4 @@
-//! A key table in fixed storage.
+//! Key tables in fixed storage.
 
 use crate::sync::{AtomicU64, Word};
 use crate::table::{Entry, Group, Header, Memory, SLOTS};
@@ -33,35 +33,63 @@ impl<const CELLS: usize, const GROUPS: usize> FixedTable<CELLS, GROUPS> {
     }
 }
 
-impl<const CELLS: usize, const GROUPS: usize> Memory for FixedTable<CELLS, GROUPS> {
-    fn header(&self) -> &Header {
-        &self.header
-    }
+/// The same over slices, for a size that is known only at run time.
+#[derive(Debug)]
+pub struct SliceTable<'a> {
+    groups: &'a [Group],
+    floors: [Word; 4],
+    header: Header,
+    cells: &'a [AtomicU64],
+    ring: usize,
+}
 
-    fn floors(&self) -> &[Word] {
-        &self.floors
-    }
-
-    fn depth(&self) -> usize {
-        1
-    }
-
-    fn max_depth(&self) -> usize {
-        1
-    }
-
-    fn level(&self, _level: usize) -> &[Group] {
-        &self.groups
-    }
-
-    fn grow(&self, _depth: usize) -> bool {
-        false
-    }
-
-    fn ring(&self, _level: usize, slot: usize, tier: usize, _make: bool) -> &[AtomicU64] {
-        match self.cells.as_flattened().get(slot) {
-            Some(ring) if tier == 0 => ring,
-            _ => &[],
-        }
+impl<'a> SliceTable<'a> {
+    /// A table over zeroed `groups`, at least one, and zeroed `cells`, a `ring` of them for each slot.
+    pub const fn new(groups: &'a [Group], cells: &'a [AtomicU64], ring: usize) -> Self {
+        Self { groups, floors: [const { Word::new() }; 4], header: Header::new(), cells, ring }
     }
 }
+
+/// Makes a type a table of one level. `$ring` finds the cells of `$slot`.
+macro_rules! one_level {
+    ([$($generics:tt)*] $type:ty, |$table:ident, $slot:ident| $ring:expr) => {
+        impl<$($generics)*> Memory for $type {
+            fn header(&self) -> &Header {
+                &self.header
+            }
+
+            fn floors(&self) -> &[Word] {
+                &self.floors
+            }
+
+            fn depth(&self) -> usize {
+                1
+            }
+
+            fn max_depth(&self) -> usize {
+                1
+            }
+
+            fn level(&self, _level: usize) -> &[Group] {
+                &self.groups[..]
+            }
+
+            fn grow(&self, _depth: usize) -> bool {
+                false
+            }
+
+            fn ring(&self, _level: usize, $slot: usize, tier: usize, _make: bool) -> &[AtomicU64] {
+                let $table = self;
+                match $ring {
+                    Some(ring) if tier == 0 => ring,
+                    _ => &[],
+                }
+            }
+        }
+    };
+}
+
+one_level!([const CELLS: usize, const GROUPS: usize] FixedTable<CELLS, GROUPS>, |table, slot| {
+    table.cells.as_flattened().get(slot)
+});
+one_level!([] SliceTable<'_>, |table, slot| table.cells.get(slot * table.ring..(slot + 1) * table.ring));

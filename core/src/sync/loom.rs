@@ -5,6 +5,9 @@ use std::{cell::RefCell, thread_local, vec, vec::Vec};
 
 pub use loom::sync::atomic::{AtomicPtr, AtomicU64, fence};
 
+/// Whether small code matters more than a shortcut.
+pub const IS_SMALL: bool = false;
+
 thread_local! {
     /// Every 128-bit value seen so far. All the threads of a model run on one real thread.
     static VALUES: RefCell<Vec<u128>> = RefCell::new(vec![0]);

@@ -4,10 +4,31 @@
 //! ships: `--cfg rillgate_loom` swaps in loom's atomics, and `--cfg rillgate_stepped` swaps in
 //! ones that call a hook before every step.
 
-#[cfg_attr(rillgate_loom, path = "loom.rs")]
-#[cfg_attr(rillgate_stepped, path = "stepped.rs")]
-#[cfg_attr(not(any(rillgate_loom, rillgate_stepped)), path = "native.rs")]
-mod backend;
+core::cfg_select! {
+    rillgate_loom => {
+        #[path = "loom.rs"]
+        mod backend;
+    }
+    rillgate_stepped => {
+        #[path = "stepped.rs"]
+        mod backend;
+    }
+    // A lock may stand in for a wide atomic only where no interrupt handler runs the program's
+    // code. `Cargo.toml` has the same condition.
+    any(
+        target_has_atomic = "128",
+        target_family = "wasm",
+        windows,
+        all(unix, not(any(target_os = "espidf", target_os = "nuttx", target_os = "rtems"))),
+    ) => {
+        #[path = "native.rs"]
+        mod backend;
+    }
+    _ => {
+        #[path = "masked.rs"]
+        mod backend;
+    }
+}
 
 pub use backend::*;
 pub use core::sync::atomic::Ordering;

@@ -14,6 +14,9 @@ core::cfg_select! {
     }
 }
 
+/// Whether small code matters more than a shortcut.
+pub const IS_SMALL: bool = false;
+
 /// A 128-bit atomic. Loads acquire and writes release, so whoever sees a word also sees the
 /// rings, floors and horizon that its writer prepared for it.
 #[derive(Debug, Default)]
@@ -59,13 +62,11 @@ impl Word {
 }
 
 /// Stands aside after a lost race, so that the winner keeps its cache line for a few calls.
-/// This waits for nobody: it ends after a fixed count. A microcontroller has no line to lose.
+/// This waits for nobody: it ends after a fixed count.
 #[cold]
 pub fn back_off() {
-    if cfg!(target_pointer_width = "64") {
-        for _ in 0..64 {
-            core::hint::spin_loop();
-        }
+    for _ in 0..64 {
+        core::hint::spin_loop();
     }
 }
 

@@ -10,7 +10,7 @@ use std::{boxed::Box, cell::Cell, thread_local};
 #[path = "native.rs"]
 mod native;
 
-pub use native::{fence, fence_after_write};
+pub use native::{IS_SMALL, fence, fence_after_write};
 
 thread_local! {
     static HOOK: Cell<Option<Box<dyn FnMut()>>> = const { Cell::new(None) };

@@ -64,7 +64,8 @@ impl Tag {
 
 /// Slots that share a cache line. They are first used in order.
 #[derive(Debug, Default)]
-#[repr(C, align(64))]
+#[repr(C)]
+#[cfg_attr(target_pointer_width = "64", repr(align(64)))]
 pub struct Group([Word; SLOTS]);
 
 impl Group {

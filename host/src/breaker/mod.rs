@@ -121,53 +121,48 @@ impl CircuitBreaker {
         })
     }
 
-    #[inline(always)]
-    fn circuit(&self) -> Circuit<'_> {
-        Circuit { breaker: Cow::Borrowed(self), key: None, name: None }
-    }
-
     /// See [`Circuit::try_acquire`].
     #[inline(always)]
     pub fn try_acquire(&self) -> Option<Attempt<'_>> {
-        self.circuit().try_acquire()
+        Circuit::from(self).try_acquire()
     }
 
     /// See [`Circuit::attempt`].
     #[inline(always)]
     pub fn attempt(&self) -> Result<Attempt<'_>, Rejected> {
-        self.circuit().attempt()
+        Circuit::from(self).attempt()
     }
 
     /// See [`Circuit::call`].
     #[inline(always)]
     pub fn call<T, E>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, CallError<E>> {
-        self.circuit().call(work)
+        Circuit::from(self).call(work)
     }
 
     /// See [`Circuit::guard`].
     pub fn guard(&self) -> Guard<'_> {
-        self.circuit().guard()
+        Circuit::from(self).guard()
     }
 
     /// See [`Circuit::state`].
     pub fn state(&self) -> CircuitState {
-        self.circuit().state()
+        Circuit::from(self).state()
     }
 
     /// See [`Circuit::force_open`]. It concerns only calls with no key.
     pub fn force_open(&self) {
         // Only a key can be left without a slot.
-        let _ = self.circuit().force_open();
+        let _ = Circuit::from(self).force_open();
     }
 
     /// See [`Circuit::force_closed`]. It concerns only calls with no key.
     pub fn force_closed(&self) {
-        let _ = self.circuit().force_closed();
+        let _ = Circuit::from(self).force_closed();
     }
 
     /// See [`Circuit::reset`]. It concerns only calls with no key.
     pub fn reset(&self) {
-        self.circuit().reset();
+        Circuit::from(self).reset();
     }
 }
 
@@ -302,6 +297,14 @@ impl<'a> Circuit<'a> {
         {
             listener(StateChange { key: self.name.as_deref(), from, to });
         }
+    }
+}
+
+/// The circuit of calls with no key.
+impl<'a> From<&'a CircuitBreaker> for Circuit<'a> {
+    #[inline(always)]
+    fn from(breaker: &'a CircuitBreaker) -> Self {
+        Self { breaker: Cow::Borrowed(breaker), key: None, name: None }
     }
 }
 

@@ -50,31 +50,27 @@ impl Budget {
         Account { budget: self, key: Some(self.0.pool.secret.hash(key)) }
     }
 
-    fn account(&self) -> Account<'_> {
-        Account { budget: self, key: None }
-    }
-
     /// See [`Account::cost`].
     pub fn cost<'n>(
         &self,
         costs: impl IntoIterator<Item = (&'n str, u64)>,
     ) -> Result<Spend<'_>, ConfigError> {
-        self.account().cost(costs)
+        Account::from(self).cost(costs)
     }
 
     /// See [`Account::remaining`].
     pub fn remaining(&self, name: &str) -> Result<u64, ConfigError> {
-        self.account().remaining(name)
+        Account::from(self).remaining(name)
     }
 
     /// See [`Account::in_flight`].
     pub fn in_flight(&self) -> u64 {
-        self.account().in_flight()
+        Account::from(self).in_flight()
     }
 
     /// Pauses every key. See [`Account::pause`].
     pub fn pause(&self, duration: Duration) {
-        self.account().pause(duration);
+        Account::from(self).pause(duration);
     }
 
     /// Changes one rate as [`Limiter::set_rate`](crate::Limiter::set_rate) does.
@@ -136,6 +132,13 @@ impl<'a> Account<'a> {
     pub fn pause(self, duration: Duration) {
         let calls = self.budget.0.calls(self.key, &Costs::default());
         calls.into_iter().for_each(|call| call.pause(duration));
+    }
+}
+
+/// The account of calls with no key.
+impl<'a> From<&'a Budget> for Account<'a> {
+    fn from(budget: &'a Budget) -> Self {
+        Self { budget, key: None }
     }
 }
 

@@ -62,7 +62,8 @@ pub struct Reading {
 }
 
 impl Sliding {
-    pub(crate) const fn new(policy: &Policy, start: Start) -> Self {
+    /// The parameters of a sliding algorithm's `policy`.
+    pub const fn new(policy: &Policy, start: Start) -> Self {
         let (period, buckets) = (policy.rate().period, policy.buckets() as u64);
         let (span, buckets, lead) = match policy.algorithm() {
             Algorithm::SlidingCounter => (buckets, TICKS, 0),
@@ -95,17 +96,22 @@ impl Sliding {
         }
     }
 
-    /// Checks that one ring of `cells`, which cannot widen, suits `policy`.
+    /// The fewest and the most cells that suit `policy` in one ring, which cannot widen.
+    pub const fn cells(policy: &Policy) -> (usize, usize) {
+        match (Self::rings(policy), policy.rate().count()) {
+            ([only, .., 0], _) => (only, only),
+            ([.., widest], count @ ..=TICKS) => (count as usize + 1, widest),
+            ([.., widest], _) => (widest, widest),
+        }
+    }
+
+    /// Checks that one ring of `cells` suits `policy`.
     #[cfg(not(rillgate_loom))]
     pub(crate) const fn check_cells(
         policy: &Policy,
         cells: usize,
     ) -> Result<(), crate::PolicyError> {
-        let (least, most) = match (Self::rings(policy), policy.rate().count()) {
-            ([only, .., 0], _) => (only, only),
-            ([.., widest], count @ ..=TICKS) => (count as usize + 1, widest),
-            ([.., widest], _) => (widest, widest),
-        };
+        let (least, most) = Self::cells(policy);
         if least <= cells && cells <= most {
             Ok(())
         } else {

@@ -1,0 +1,90 @@
+//! Errors and panics, as a status and a message.
+
+use std::cell::RefCell;
+use std::ffi::c_char;
+use std::fmt::Display;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rillgate::{ConfigError, Rejected};
+
+use crate::pointers::Bad;
+use crate::status::*;
+
+const LONGEST: usize = 1023;
+
+thread_local! {
+    /// It needs no destructor, so it outlasts the thread's others and lets the library be unloaded.
+    static MESSAGE: RefCell<[u8; LONGEST + 1]> = const { RefCell::new([0; LONGEST + 1]) };
+}
+
+/// An error whose message has been recorded.
+pub struct Failed(rillgate_status);
+
+impl Failed {
+    #[cold]
+    pub fn new(status: rillgate_status, message: impl Display) -> Self {
+        MESSAGE.with_borrow_mut(|buffer| {
+            let mut rest = &mut buffer[..LONGEST];
+            let _ = write!(rest, "{message}");
+            let written = LONGEST - rest.len();
+            let whole = buffer[..written].utf8_chunks().next().map_or(0, |it| it.valid().len());
+            buffer[whole] = 0;
+        });
+        Self(status)
+    }
+}
+
+impl From<Bad> for Failed {
+    #[cold]
+    fn from(Bad(message): Bad) -> Self {
+        Self::new(RILLGATE_BAD_ARGUMENT, message)
+    }
+}
+
+impl From<ConfigError> for Failed {
+    fn from(error: ConfigError) -> Self {
+        let is_store = error.is_store_unavailable();
+        Self::new(if is_store { RILLGATE_STORE_UNAVAILABLE } else { RILLGATE_BAD_CONFIG }, error)
+    }
+}
+
+impl From<Rejected> for Failed {
+    fn from(rejected: Rejected) -> Self {
+        let status = match rejected {
+            Rejected::ConcurrencyLimited => RILLGATE_CONCURRENCY_LIMITED,
+            Rejected::CircuitOpen { .. } => RILLGATE_CIRCUIT_OPEN,
+            Rejected::CostTooLarge => RILLGATE_COST_TOO_LARGE,
+            _ => RILLGATE_RATE_LIMITED,
+        };
+        Self::new(status, rejected)
+    }
+}
+
+#[inline(always)]
+fn contain<T>(call: impl FnOnce() -> Result<T, Failed>) -> Result<T, Failed> {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| panic.downcast_ref().copied()).unwrap_or("a panic");
+        Err(Failed::new(RILLGATE_INTERNAL, format_args!("rillgate has a bug: {text}")))
+    })
+}
+
+/// Runs a call that returns a status.
+#[inline(always)]
+pub fn guard(call: impl FnOnce() -> Result<(), Failed>) -> rillgate_status {
+    contain(call).map_or_else(|Failed(status)| status, |()| RILLGATE_OK)
+}
+
+/// Runs a `try_acquire`.
+#[inline(always)]
+pub fn ask(call: impl FnOnce() -> Result<bool, Failed>) -> bool {
+    contain(call).unwrap_or(false)
+}
+
+/// The message of this thread's last error, or "" if it has had none. It lasts until the thread's
+/// next error. A refusal by a `try_acquire` is not an error.
+#[unsafe(no_mangle)]
+pub extern "C" fn rillgate_last_error() -> *const c_char {
+    MESSAGE.with(RefCell::as_ptr).cast()
+}
