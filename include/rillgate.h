@@ -48,15 +48,12 @@
 #define RILLGATE_HOUR (60 * RILLGATE_MINUTE)
 
 /**
- * The bytes of storage, at any alignment, that a rillgate_core_ object needs for `max_keys`.
- * A limiter's `cells` is buckets + 2 for a sliding window (12 by default), buckets + 1 for a sliding
- * counter, the count + 1 for a sliding log (1002 at most), and otherwise 0.
+ * The bytes of storage, at any alignment, that a rillgate_core_limiter needs. `cells` is buckets + 2
+ * for a sliding window (12 by default), buckets + 1 for a sliding counter, the count + 1 for a
+ * sliding log (1002 at most), and otherwise 0.
  */
-#define RILLGATE_CORE_LIMITER_SIZE(max_keys, cells) (144 + RILLGATE_CORE_STATE_SIZE(max_keys, cells))
-#define RILLGATE_CORE_SEMAPHORE_SIZE(max_keys) (48 + RILLGATE_CORE_STATE_SIZE(max_keys, 0))
-#define RILLGATE_CORE_BREAKER_SIZE(max_keys) (176 + RILLGATE_CORE_STATE_SIZE(max_keys, 40))
-#define RILLGATE_CORE_STATE_SIZE(max_keys, cells) \
-    (8 * (cells) + ((max_keys) ? 272 + ((max_keys) + 1) / 2 * (64 + 32 * (cells)) : 0))
+#define RILLGATE_CORE_LIMITER_SIZE(max_keys, cells) \
+    (144 + 8 * (cells) + ((max_keys) ? 288 + ((max_keys) + 1) / 2 * (64 + 32 * (cells)) : 0))
 
 /**
  * Switches off a breaker's condition that is on by default.
@@ -84,24 +81,14 @@ typedef struct rillgate_budget rillgate_budget;
 typedef struct rillgate_clock rillgate_clock;
 
 /**
- * One of the eight below. The hosted algorithm of the same name says what it does.
+ * A rate algorithm. Those that end in _keyed also take keys, and more flash.
  */
 typedef struct rillgate_core_algorithm rillgate_core_algorithm;
-
-/**
- * A circuit breaker for each key.
- */
-typedef struct rillgate_core_breaker rillgate_core_breaker;
 
 /**
  * One rate limit, applied to each key separately.
  */
 typedef struct rillgate_core_limiter rillgate_core_limiter;
-
-/**
- * A weighted semaphore that never waits, with the same capacity for each key.
- */
-typedef struct rillgate_core_semaphore rillgate_core_semaphore;
 
 /**
  * One or more rate limits, applied to each key separately.
@@ -448,15 +435,17 @@ typedef struct rillgate_permit {
 } rillgate_permit;
 
 /**
+ * One circuit breaker. Call rillgate_core_breaker_init first.
+ */
+typedef struct RILLGATE_ALIGNED(16) rillgate_core_breaker {
+    uint64_t opaque[58];
+} rillgate_core_breaker;
+
+/**
  * A breaker's options. They are the hosted ones, with shares in millionths.
  */
 typedef struct rillgate_core_breaker_options {
     size_t size;
-    /**
-     * As a limiter's, except that a key which finds the table full stays closed.
-     */
-    size_t max_keys;
-    uint64_t secret;
     int32_t failure_rate_millionths;
     uint32_t slow_rate_millionths;
     uint64_t slow_after;
@@ -474,7 +463,7 @@ typedef struct rillgate_core_breaker_options {
  * refused, does nothing.
  */
 typedef struct rillgate_core_attempt {
-    uint64_t opaque[8];
+    uint64_t opaque[4];
 } rillgate_core_attempt;
 
 /**
@@ -509,8 +498,8 @@ typedef struct rillgate_core_limiter_options {
     bool start_empty;
     bool has_queue;
     /**
-     * How many keys are live at once. With 0, a call with a key is an error. Past it, some keys are
-     * refused early and none gets more than its limit.
+     * How many keys are live at once, for a _keyed algorithm. Past that, some keys are refused early
+     * and none gets more than its limit.
      */
     size_t max_keys;
     /**
@@ -545,10 +534,17 @@ typedef struct rillgate_core_decision {
 typedef uint64_t (*rillgate_core_now)(void);
 
 /**
+ * A weighted semaphore that never waits. One that is all zeros refuses everything.
+ */
+typedef struct RILLGATE_ALIGNED(8) rillgate_core_semaphore {
+    uint64_t opaque[2];
+} rillgate_core_semaphore;
+
+/**
  * Permits that are held. Releasing them twice, or when zeroed or refused, does nothing.
  */
 typedef struct rillgate_core_permit {
-    uint64_t opaque[6];
+    uint64_t opaque[3];
 } rillgate_core_permit;
 
 /**
@@ -684,9 +680,19 @@ extern "C" {
 extern const struct rillgate_core_algorithm rillgate_core_sliding_window;
 
 /**
+ * The same, for each key.
+ */
+extern const struct rillgate_core_algorithm rillgate_core_sliding_window_keyed;
+
+/**
  * The same, with each unit free again after exactly one period.
  */
 extern const struct rillgate_core_algorithm rillgate_core_sliding_log;
+
+/**
+ * The same, for each key.
+ */
+extern const struct rillgate_core_algorithm rillgate_core_sliding_log_keyed;
 
 /**
  * At most the count in the last `buckets` aligned buckets.
@@ -694,9 +700,19 @@ extern const struct rillgate_core_algorithm rillgate_core_sliding_log;
 extern const struct rillgate_core_algorithm rillgate_core_sliding_counter;
 
 /**
+ * The same, for each key.
+ */
+extern const struct rillgate_core_algorithm rillgate_core_sliding_counter_keyed;
+
+/**
  * The count in each period, starting from time zero.
  */
 extern const struct rillgate_core_algorithm rillgate_core_fixed_window;
+
+/**
+ * The same, for each key.
+ */
+extern const struct rillgate_core_algorithm rillgate_core_fixed_window_keyed;
 
 /**
  * Holds a burst, and refills continuously.
@@ -704,9 +720,19 @@ extern const struct rillgate_core_algorithm rillgate_core_fixed_window;
 extern const struct rillgate_core_algorithm rillgate_core_token_bucket;
 
 /**
+ * The same, for each key.
+ */
+extern const struct rillgate_core_algorithm rillgate_core_token_bucket_keyed;
+
+/**
  * Even spacing.
  */
 extern const struct rillgate_core_algorithm rillgate_core_leaky_bucket;
+
+/**
+ * The same, for each key.
+ */
+extern const struct rillgate_core_algorithm rillgate_core_leaky_bucket_keyed;
 
 /**
  * Guava's SmoothBursty, empty at time zero.
@@ -714,9 +740,19 @@ extern const struct rillgate_core_algorithm rillgate_core_leaky_bucket;
 extern const struct rillgate_core_algorithm rillgate_core_smooth_bursty;
 
 /**
+ * The same, for each key.
+ */
+extern const struct rillgate_core_algorithm rillgate_core_smooth_bursty_keyed;
+
+/**
  * Guava's SmoothWarmingUp.
  */
 extern const struct rillgate_core_algorithm rillgate_core_smooth_warming_up;
+
+/**
+ * The same, for each key.
+ */
+extern const struct rillgate_core_algorithm rillgate_core_smooth_warming_up_keyed;
 
 /**
  * The library's version, such as "0.1.0".
@@ -1123,12 +1159,10 @@ rillgate_status rillgate_permit_fail(struct rillgate_permit *permit);
 rillgate_status rillgate_permit_ignore(struct rillgate_permit *permit);
 
 /**
- * Makes a breaker in `storage`, which RILLGATE_CORE_BREAKER_SIZE sizes.
+ * Makes a closed breaker, whose time starts at zero.
  */
-rillgate_status rillgate_core_breaker_init(void *storage,
-                                           size_t size,
-                                           const struct rillgate_core_breaker_options *options,
-                                           struct rillgate_core_breaker **breaker);
+rillgate_status rillgate_core_breaker_init(struct rillgate_core_breaker *breaker,
+                                           const struct rillgate_core_breaker_options *options);
 
 /**
  * Writes what is wrong with a breaker's options, or "", into a buffer of `size` bytes.
@@ -1138,40 +1172,30 @@ void rillgate_core_breaker_explain(const struct rillgate_core_breaker_options *o
                                    size_t size);
 
 /**
- * Admits a call at the time `now`, unless the key's circuit is open or has all its probes out.
+ * Admits a call at the time `now`, unless the circuit is open or has all its probes out.
  */
-bool rillgate_core_breaker_try_acquire(const struct rillgate_core_breaker *breaker,
-                                       const void *key,
-                                       size_t key_len,
+bool rillgate_core_breaker_try_acquire(struct rillgate_core_breaker *breaker,
                                        uint64_t now,
                                        struct rillgate_core_attempt *attempt);
 
 /**
- * Finds a circuit's state.
+ * Finds the circuit's state.
  */
-rillgate_status rillgate_core_breaker_state(const struct rillgate_core_breaker *breaker,
-                                            const void *key,
-                                            size_t key_len,
+rillgate_status rillgate_core_breaker_state(struct rillgate_core_breaker *breaker,
                                             uint64_t now,
                                             rillgate_state *state);
 
 /**
- * Holds a circuit RILLGATE_OPEN or RILLGATE_CLOSED, until it is forced again or reset. A full table
- * is RILLGATE_BAD_CONFIG.
+ * Holds the circuit RILLGATE_OPEN or RILLGATE_CLOSED, until it is forced again or reset.
  */
-rillgate_status rillgate_core_breaker_force(const struct rillgate_core_breaker *breaker,
-                                            const void *key,
-                                            size_t key_len,
+rillgate_status rillgate_core_breaker_force(struct rillgate_core_breaker *breaker,
                                             uint64_t now,
                                             rillgate_state state);
 
 /**
- * Closes a circuit with an empty window, and ends any forcing.
+ * Closes the circuit with an empty window, and ends any forcing.
  */
-rillgate_status rillgate_core_breaker_reset(const struct rillgate_core_breaker *breaker,
-                                            const void *key,
-                                            size_t key_len,
-                                            uint64_t now);
+rillgate_status rillgate_core_breaker_reset(struct rillgate_core_breaker *breaker, uint64_t now);
 
 /**
  * The service did its job.
@@ -1302,22 +1326,15 @@ extern uint32_t rillgate_enter_critical(void);
 extern void rillgate_leave_critical(uint32_t saved);
 
 /**
- * Makes a semaphore in `storage`, which RILLGATE_CORE_SEMAPHORE_SIZE sizes. `max_keys` and `secret`
- * are a limiter's, except that a key which finds the table full is refused.
+ * Makes a semaphore with all its permits free.
  */
-rillgate_status rillgate_core_semaphore_init(void *storage,
-                                             size_t size,
-                                             uint64_t capacity,
-                                             size_t max_keys,
-                                             uint64_t secret,
-                                             struct rillgate_core_semaphore **semaphore);
+rillgate_status rillgate_core_semaphore_init(struct rillgate_core_semaphore *semaphore,
+                                             uint64_t capacity);
 
 /**
  * Takes `cost` permits if they are free.
  */
-bool rillgate_core_semaphore_try_acquire(const struct rillgate_core_semaphore *semaphore,
-                                         const void *key,
-                                         size_t key_len,
+bool rillgate_core_semaphore_try_acquire(struct rillgate_core_semaphore *semaphore,
                                          uint64_t cost,
                                          struct rillgate_core_permit *permit);
 
@@ -1327,17 +1344,15 @@ bool rillgate_core_semaphore_try_acquire(const struct rillgate_core_semaphore *s
 rillgate_status rillgate_core_permit_release(struct rillgate_core_permit *permit);
 
 /**
- * Finds how many of a key's permits are free.
+ * Finds how many permits are free.
  */
-rillgate_status rillgate_core_semaphore_available(const struct rillgate_core_semaphore *semaphore,
-                                                  const void *key,
-                                                  size_t key_len,
+rillgate_status rillgate_core_semaphore_available(struct rillgate_core_semaphore *semaphore,
                                                   uint64_t *available);
 
 /**
- * Changes every key's capacity. Permits that are held stay held.
+ * Changes the capacity. Permits that are held stay held.
  */
-rillgate_status rillgate_core_semaphore_resize(const struct rillgate_core_semaphore *semaphore,
+rillgate_status rillgate_core_semaphore_resize(struct rillgate_core_semaphore *semaphore,
                                                uint64_t capacity);
 
 /**

@@ -240,7 +240,9 @@ impl<S: Source, P: Place + Copy, B: Place + Copy> Limit<S, P, B> {
     }
 
     /// `None` means that the slot or the parameters changed meanwhile.
-    #[inline(always)]
+    ///
+    /// On a microcontroller, one copy of this and of a table's search is worth more than the call.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn attempt<const REPORT: bool>(
         &self,
         (mechanism, version): &(S::Mechanism, u64),
@@ -347,7 +349,7 @@ impl Call {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn outcome<const REPORT: bool, M: Mechanism>(
         &self,
         mechanism: &M,

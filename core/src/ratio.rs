@@ -1,7 +1,8 @@
 //! Multiplication by a fraction, with no division and no float on the way to a decision.
 
 /// The upper half of a product: `a` times the fraction `b / 2⁶⁴`.
-#[inline]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 pub(crate) const fn upper(a: u64, b: u64) -> u64 {
     ((a as u128 * b as u128) >> 64) as u64
 }
@@ -57,7 +58,8 @@ impl Ratio {
     }
 
     /// `⌊x × self⌋`, for a ratio under 2⁶⁴.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub const fn times(self, x: u64) -> u128 {
         (x as u128 * self.mantissa as u128).wrapping_shr(self.shift as u32)
     }
@@ -77,7 +79,8 @@ impl Ratio {
     }
 
     /// The least `x` whose product reaches `target`, or `u64::MAX` if there is none.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub fn reach(self, target: u128) -> u64 {
         if target == 0 {
             return 0;

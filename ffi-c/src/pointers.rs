@@ -118,6 +118,28 @@ pub(crate) unsafe trait Pocket: Sized {
     }
 }
 
+/// A struct of the caller's in which one value lives for good.
+///
+/// # Safety
+///
+/// Zeros must be a value of `Tenant`, which must need no drop.
+pub(crate) unsafe trait Home: Sized {
+    type Tenant: Sync;
+
+    fn settle(home: &mut MaybeUninit<Self>, tenant: Self::Tenant) {
+        const { assert!(size_of::<Self::Tenant>() <= size_of::<Self>()) };
+        const { assert!(align_of::<Self::Tenant>() <= align_of::<Self>()) };
+        // SAFETY: it fits, and is aligned.
+        unsafe { home.as_mut_ptr().cast::<Self::Tenant>().write(tenant) };
+    }
+
+    /// The value in a home that was zeroed or settled.
+    #[inline(always)]
+    unsafe fn tenant(home: *mut Self) -> Result<&'static Self::Tenant, Bad> {
+        home.cast::<Self::Tenant>().as_ref().ok_or(Bad("an object is NULL"))
+    }
+}
+
 /// The caller's storage, handed out from its start.
 pub struct Storage {
     next: *mut u8,

@@ -56,7 +56,8 @@ impl Tokens {
 }
 
 impl Meter for Tokens {
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     fn drains(&self, elapsed: u64) -> u128 {
         let [low, high] = self.slope.map(|half| u128::from(half) * u128::from(elapsed));
         (high + (low >> 64)) >> (Self::POINT - 64)

@@ -106,7 +106,7 @@ impl WarmUp {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn catch_up(&self, state: State, now: u64) -> Reading {
         let (now, turn) = (self.origin.elapsed(now), Turn::unpack(state));
         let Some(idle) = now.checked_sub(turn.due()) else {

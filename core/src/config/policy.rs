@@ -160,6 +160,8 @@ const fn or<T: Copy>(option: Option<T>, default: T) -> T {
 
 impl Policy {
     /// Checks that `rate` and `options` make a limit.
+    // Inlined, so that firmware links only the checks of the algorithm and options that it has.
+    #[inline(always)]
     pub const fn new(rate: Rate, options: Options) -> Result<Self, PolicyError> {
         let algorithm = match options.algorithm {
             Some(algorithm) => algorithm,
@@ -239,9 +241,13 @@ impl Policy {
     }
 
     /// What a token bucket holds.
+    #[inline(always)]
     pub(crate) const fn burst(&self) -> u64 {
-        let count = self.rate.count();
-        or(self.options.burst, if count == 0 { 1 } else { count })
+        match self.options.burst {
+            Some(burst) => burst,
+            None if self.rate.count < ONE => 1,
+            None => self.rate.count(),
+        }
     }
 
     pub(crate) const fn buckets(&self) -> u32 {
@@ -267,10 +273,12 @@ impl Policy {
         ensure!(period != 0 && period <= 10 * YEAR, PolicyError::Period);
         let one_a_nanosecond = period as u128 * ONE;
         ensure!(count <= 10 * one_a_nanosecond, PolicyError::TooFast);
-        ensure!(count == 0 || count >= one_a_nanosecond / YEAR as u128, PolicyError::TooSlow);
+        let in_a_year = (count + 1).saturating_mul(YEAR as u128);
+        ensure!(count == 0 || in_a_year > one_a_nanosecond, PolicyError::TooSlow);
         Ok(())
     }
 
+    #[inline(always)]
     const fn check_use(&self) -> Result<(), PolicyError> {
         use Algorithm::*;
         let (algorithm, options) = (self.algorithm, &self.options);
@@ -291,6 +299,7 @@ impl Policy {
         Ok(())
     }
 
+    #[inline(always)]
     const fn check_options(&self) -> Result<(), PolicyError> {
         if self.options.burst.is_some() || matches!(self.algorithm, Algorithm::TokenBucket) {
             ensure!(matches!(self.burst(), 1..=MAX_COUNT), PolicyError::Burst);

@@ -104,6 +104,7 @@ named! {
 }
 
 /// A policy for `algorithm` whose ring fits in `cells`.
+#[inline(always)]
 const fn policy(
     algorithm: Algorithm,
     rate: Rate,

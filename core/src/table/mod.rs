@@ -150,7 +150,7 @@ impl<'a, M: Memory> Entry<'a, M> {
     }
 
     /// A slot that the key owns. Given a `claim`, any other slot that it owns or has claimed.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn search(self, claim: Option<&Word>) -> Option<TableSlot<'a, M>> {
         let view = |tag: Tag| if claim.is_some() { tag.claimed() } else { tag };
         let (wanted, ignored) = (view(Tag::of(self.key)), view(Tag::in_word(0)).top());
@@ -226,7 +226,7 @@ impl<'a, M: Memory> Place for Entry<'a, M> {
         self.arrive::<_, Self::Rings>(tenant, now, None)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn claim<T: Tenant>(
         &self,
         tenant: &T,

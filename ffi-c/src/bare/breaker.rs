@@ -1,24 +1,25 @@
 //! A circuit breaker.
 
-use core::ffi::{c_char, c_void};
+use core::ffi::c_char;
 use core::mem::MaybeUninit;
 use core::time::Duration;
 
-use rillgate_core::Start;
-use rillgate_core::breaker::{Breaker, BreakerOptions, CELLS, Circuit, Ticket, Verdict};
-use rillgate_core::slot::Alone;
-use rillgate_core::sync::{AtomicU64, Word};
+use rillgate_core::breaker::{Breaker, BreakerOptions, Ticket, Verdict};
+use rillgate_core::{CircuitBreaker, Start};
 
-use super::{KeyEntry, Keys, Refused, answer, ask, cells, init, status};
-use crate::pointers::{self, Bad, Growing, Out, Pocket, need};
+use super::{Refused, answer, ask, status};
+use crate::pointers::{self, Growing, Home, Out, Pocket, need};
 use crate::status::{RILLGATE_OFF, given, is_forced_open, rillgate_state, rillgate_status};
 
-/// A circuit breaker for each key.
+/// One circuit breaker. Call rillgate_core_breaker_init first.
+#[repr(C, align(16))]
 pub struct rillgate_core_breaker {
-    word: Word,
-    breaker: Breaker,
-    cells: &'static [AtomicU64],
-    keys: Option<&'static Keys>,
+    opaque: [u64; 58],
+}
+
+// SAFETY: it is integers, and a duration that may be absent.
+unsafe impl Home for rillgate_core_breaker {
+    type Tenant = CircuitBreaker;
 }
 
 /// A breaker's options. They are the hosted ones, with shares in millionths.
@@ -26,9 +27,6 @@ pub struct rillgate_core_breaker {
 #[allow(missing_docs)]
 pub struct rillgate_core_breaker_options {
     pub size: usize,
-    /// As a limiter's, except that a key which finds the table full stays closed.
-    pub max_keys: usize,
-    pub secret: u64,
     pub failure_rate_millionths: i32,
     pub slow_rate_millionths: u32,
     pub slow_after: u64,
@@ -48,41 +46,13 @@ unsafe impl Growing for rillgate_core_breaker_options {}
 /// refused, does nothing.
 #[repr(C)]
 pub struct rillgate_core_attempt {
-    opaque: [u64; 8],
+    opaque: [u64; 4],
 }
 
 // SAFETY: it is an array of `u64`, with a tag of its own.
 unsafe impl Pocket for rillgate_core_attempt {
-    type Value = (Target, Ticket);
+    type Value = (&'static CircuitBreaker, Ticket);
     const TAG: u64 = u64::from_le_bytes(*b"rgc.atmp");
-}
-
-/// A breaker, and one of its keys or none.
-type Target = (&'static rillgate_core_breaker, Option<KeyEntry>);
-
-/// Evaluates `$body` with `$it` as a target's circuit.
-macro_rules! on_circuit {
-    ($target:expr, |$it:ident| $body:expr) => {
-        match $target {
-            (rillgate_core_breaker { breaker, .. }, Some(place)) => {
-                let $it = Circuit { breaker, place };
-                $body
-            }
-            (rillgate_core_breaker { breaker, word, cells, .. }, None) => {
-                let $it = Circuit { breaker, place: Alone { word, rings: *cells } };
-                $body
-            }
-        }
-    };
-}
-
-unsafe fn target(
-    breaker: Option<&'static rillgate_core_breaker>,
-    key: *const c_void,
-    key_len: usize,
-) -> Result<Target, Bad> {
-    let breaker = need!(breaker);
-    Ok((breaker, Keys::entry(breaker.keys, key, key_len)?))
 }
 
 #[inline(always)]
@@ -115,31 +85,22 @@ unsafe fn end(
     now: u64,
 ) -> rillgate_status {
     status(|| {
-        if let Some((target, ticket)) = Pocket::take(need!(attempt)) {
-            on_circuit!(target, |it| it.record(&now, ticket, verdict));
+        if let Some((breaker, ticket)) = Pocket::take(need!(attempt)) {
+            breaker.circuit().record(&now, ticket, verdict);
         }
         Ok(())
     })
 }
 
-/// Makes a breaker in `storage`, which RILLGATE_CORE_BREAKER_SIZE sizes.
+/// Makes a closed breaker, whose time starts at zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_core_breaker_init(
-    storage: *mut c_void,
-    size: usize,
+    breaker: Option<&mut MaybeUninit<rillgate_core_breaker>>,
     options: *const rillgate_core_breaker_options,
-    breaker: Option<&mut MaybeUninit<*mut rillgate_core_breaker>>,
 ) -> rillgate_status {
-    init((storage, size), breaker, |storage| {
-        let options = pointers::options(options)?;
-        let breaker = check(&options)?;
-        let keys = Keys::new(storage, (options.max_keys, options.secret), CELLS)?;
-        Ok(rillgate_core_breaker {
-            word: Word::new(),
-            breaker,
-            cells: cells(storage, CELLS)?,
-            keys,
-        })
+    status(|| {
+        Home::settle(need!(breaker), CircuitBreaker::of(check(&pointers::options(options)?)?));
+        Ok(())
     })
 }
 
@@ -154,63 +115,54 @@ pub unsafe extern "C" fn rillgate_core_breaker_explain(
     pointers::copy_text(checked.err().map_or("", |Refused(_, text)| text), buffer, size);
 }
 
-/// Admits a call at the time `now`, unless the key's circuit is open or has all its probes out.
+/// Admits a call at the time `now`, unless the circuit is open or has all its probes out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_core_breaker_try_acquire(
-    breaker: Option<&'static rillgate_core_breaker>,
-    key: *const c_void,
-    key_len: usize,
+    breaker: *mut rillgate_core_breaker,
     now: u64,
     attempt: Option<&mut MaybeUninit<rillgate_core_attempt>>,
 ) -> bool {
     ask(|| {
-        let (attempt, target) = (Pocket::empty(need!(attempt)), target(breaker, key, key_len)?);
-        let admitted = on_circuit!(target, |it| it.admit(&now));
-        Ok(Pocket::put(attempt, admitted.ok().map(|(ticket, _)| (target, ticket))))
+        let (attempt, breaker) = (Pocket::empty(need!(attempt)), Home::tenant(breaker)?);
+        Ok(Pocket::put(
+            attempt,
+            breaker.circuit().admit(&now).ok().map(|(ticket, _)| (breaker, ticket)),
+        ))
     })
 }
 
-/// Finds a circuit's state.
+/// Finds the circuit's state.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_core_breaker_state(
-    breaker: Option<&'static rillgate_core_breaker>,
-    key: *const c_void,
-    key_len: usize,
+    breaker: *mut rillgate_core_breaker,
     now: u64,
     state: Option<&mut MaybeUninit<rillgate_state>>,
 ) -> rillgate_status {
-    answer(state, || {
-        Ok(crate::status::state(on_circuit!(target(breaker, key, key_len)?, |it| it.state(now))))
-    })
+    answer(state, || Ok(crate::status::state(Home::tenant(breaker)?.circuit().state(now))))
 }
 
-/// Holds a circuit RILLGATE_OPEN or RILLGATE_CLOSED, until it is forced again or reset. A full table
-/// is RILLGATE_BAD_CONFIG.
+/// Holds the circuit RILLGATE_OPEN or RILLGATE_CLOSED, until it is forced again or reset.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_core_breaker_force(
-    breaker: Option<&'static rillgate_core_breaker>,
-    key: *const c_void,
-    key_len: usize,
+    breaker: *mut rillgate_core_breaker,
     now: u64,
     state: rillgate_state,
 ) -> rillgate_status {
     status(|| {
-        let is_open = is_forced_open(state)?;
-        let forced = on_circuit!(target(breaker, key, key_len)?, |it| it.force(now, is_open));
-        forced.map(|_| ()).map_err(|_| Refused::config("the table is full"))
+        // Only a key can be left without a slot.
+        let _ = Home::tenant(breaker)?.circuit().force(now, is_forced_open(state)?);
+        Ok(())
     })
 }
 
-/// Closes a circuit with an empty window, and ends any forcing.
+/// Closes the circuit with an empty window, and ends any forcing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_core_breaker_reset(
-    breaker: Option<&'static rillgate_core_breaker>,
-    key: *const c_void,
-    key_len: usize,
+    breaker: *mut rillgate_core_breaker,
     now: u64,
 ) -> rillgate_status {
     status(|| {
-        on_circuit!(target(breaker, key, key_len)?, |it| it.reset(now));
+        Home::tenant(breaker)?.circuit().reset(now);
         Ok(())
     })
 }

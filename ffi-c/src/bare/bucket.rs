@@ -6,7 +6,7 @@ use core::time::Duration;
 use rillgate_core::{Options, Rate, TokenBucket};
 
 use super::{Refused, status};
-use crate::pointers::need;
+use crate::pointers::{Home, need};
 use crate::status::{given, rillgate_status};
 
 /// A token bucket with no keys, in the least flash and RAM. One that is all zeros refuses everything.
@@ -15,22 +15,25 @@ pub struct rillgate_core_bucket {
     opaque: [u64; 8],
 }
 
-const _: () = assert!(size_of::<TokenBucket>() <= size_of::<rillgate_core_bucket>());
-const _: () = assert!(align_of::<TokenBucket>() <= align_of::<rillgate_core_bucket>());
+// SAFETY: it is all integers and a flag.
+unsafe impl Home for rillgate_core_bucket {
+    type Tenant = TokenBucket;
+}
 
 /// Makes a full bucket that gains `count` in each `period` and holds `burst`, or with 0 the count.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rillgate_core_bucket_init(
+pub extern "C" fn rillgate_core_bucket_init(
     bucket: Option<&mut MaybeUninit<rillgate_core_bucket>>,
     count: u64,
     period: u64,
     burst: u64,
 ) -> rillgate_status {
     status(|| {
-        let options = Options { burst: given(burst), ..Options::DEFAULT };
+        let options =
+            Options { burst: Some(given(burst).unwrap_or(count.max(1))), ..Options::DEFAULT };
         let made = TokenBucket::try_new(Rate::new(count, Duration::from_nanos(period)), options);
         let made = made.map_err(|error| Refused::config(error.summary()))?;
-        need!(bucket).as_mut_ptr().cast::<TokenBucket>().write(made);
+        Home::settle(need!(bucket), made);
         Ok(())
     })
 }
@@ -42,5 +45,5 @@ pub unsafe extern "C" fn rillgate_core_bucket_try_acquire(
     cost: u64,
     now: u64,
 ) -> bool {
-    bucket.cast::<TokenBucket>().as_ref().is_some_and(|bucket| bucket.try_acquire(now, cost))
+    Home::tenant(bucket).is_ok_and(|bucket| bucket.try_acquire(now, cost))
 }

@@ -11,8 +11,9 @@ use rillgate_core::sync::{AtomicU64, Word};
 use rillgate_core::{Clock, Grant, Options, Outcome, Policy, Rate, Status, table};
 
 use super::algorithms::rillgate_core_algorithm;
-use super::{KeyEntry, Keys, Refused, ask, cells, init, status};
-use crate::pointers::{self, Bad, Growing, Out, Pocket, need};
+use super::keys::{KeyEntry, Keys};
+use super::{Refused, ask, status};
+use crate::pointers::{self, Bad, Growing, Out, Pocket, Storage, need};
 use crate::status::{given, rillgate_status};
 
 /// One rate limit, applied to each key separately.
@@ -43,8 +44,8 @@ pub struct rillgate_core_limiter_options {
     pub buckets: u32,
     pub start_empty: bool,
     pub has_queue: bool,
-    /// How many keys are live at once. With 0, a call with a key is an error. Past it, some keys are
-    /// refused early and none gets more than its limit.
+    /// How many keys are live at once, for a _keyed algorithm. Past that, some keys are refused early
+    /// and none gets more than its limit.
     pub max_keys: usize,
     /// A random number, if strangers choose the keys.
     pub secret: u64,
@@ -95,28 +96,31 @@ pub(super) enum Request<'a> {
 
 pub(super) type Act = fn(Target, Request<'_>) -> Outcome;
 
-pub(super) fn act<M: Mechanism>(Target(limiter, entry): Target, request: Request<'_>) -> Outcome {
-    fn on<M: Mechanism>(
-        limit: Limit<&M, impl Place + Copy, impl Place + Copy>,
-        request: Request<'_>,
-    ) -> Outcome {
-        match request {
-            Request::Take(cost, now) => limit.run::<false>(&now, Verb::Take, cost),
-            Request::Decide(verb, cost, now) => limit.run::<true>(&now, verb, cost),
-            Request::Refund(grant, real, now) => {
-                limit.give_back(&now, grant, real);
-                Outcome::default()
-            }
-        }
+pub(super) fn act<M: Mechanism>(Target(limiter, _): Target, request: Request<'_>) -> Outcome {
+    serve::<M>(limiter, Alone { word: &limiter.word, rings: limiter.ring }, request)
+}
+
+pub(super) fn act_keyed<M: Mechanism>(target: Target, request: Request<'_>) -> Outcome {
+    match target {
+        Target(limiter, Some(entry)) => serve::<M>(limiter, entry, request),
+        Target(_, None) => act::<M>(target, request),
     }
+}
+
+fn serve<M: Mechanism>(
+    limiter: &rillgate_core_limiter,
+    place: impl Place + Copy,
+    request: Request<'_>,
+) -> Outcome {
     let source = &M::from_words(|index| limiter.parameters.get(index).copied().unwrap_or(0));
-    let booked = Alone::bare(&limiter.booked);
-    match entry {
-        Some(place) => on(Limit { source, place, booked }, request),
-        None => on(
-            Limit { source, place: Alone { word: &limiter.word, rings: limiter.ring }, booked },
-            request,
-        ),
+    let limit = Limit { source, place, booked: Alone::bare(&limiter.booked) };
+    match request {
+        Request::Take(cost, now) => limit.run::<false>(&now, Verb::Take, cost),
+        Request::Decide(verb, cost, now) => limit.run::<true>(&now, verb, cost),
+        Request::Refund(grant, real, now) => {
+            limit.give_back(&now, grant, real);
+            Outcome::default()
+        }
     }
 }
 
@@ -127,7 +131,8 @@ impl Target {
         key_len: usize,
     ) -> Result<Self, Bad> {
         let limiter = need!(limiter);
-        Ok(Self(limiter, Keys::entry(limiter.keys, key, key_len)?))
+        let Some(key) = pointers::key(key, key_len)? else { return Ok(Self(limiter, None)) };
+        Ok(Self(limiter, Some(limiter.keys.ok_or(Bad("the algorithm takes no keys"))?.entry(key))))
     }
 
     fn run(self, verb: Verb, cost: u64, now: u64) -> Outcome {
@@ -167,6 +172,11 @@ fn policy(
 ) -> Result<(&'static rillgate_core_algorithm, Policy), Refused> {
     let algorithm = it.algorithm;
     let algorithm = need!(algorithm);
+    if algorithm.keys.is_some() != (it.max_keys > 0) {
+        return Err(Refused::config(
+            "max_keys and a _keyed algorithm go together: write both, or neither",
+        ));
+    }
     let options = Options {
         algorithm: Some(algorithm.algorithm),
         burst: given(it.burst),
@@ -189,20 +199,18 @@ pub unsafe extern "C" fn rillgate_core_limiter_init(
     options: *const rillgate_core_limiter_options,
     limiter: Option<&mut MaybeUninit<*mut rillgate_core_limiter>>,
 ) -> rillgate_status {
-    init((storage, size), limiter, |storage| {
-        let options = pointers::options(options)?;
-        let (&rillgate_core_algorithm { parameters, act, .. }, policy) = policy(&options)?;
-        let (ring, _) = Sliding::cells(&policy);
-        let keys = Keys::new(storage, (options.max_keys, options.secret), ring)?;
+    status(|| {
+        let handle = need!(limiter).write(core::ptr::null_mut());
+        let (mut storage, options) = (Storage::new(storage, size)?, pointers::options(options)?);
+        let (&rillgate_core_algorithm { parameters, act, keys, .. }, policy) = policy(&options)?;
+        let (cells, _) = Sliding::cells(&policy);
+        let keys = keys.map(|make| make(&mut storage, options.max_keys, options.secret, cells));
+        let (keys, ring) = (keys.transpose()?, storage.fill(cells, AtomicU64::default)?);
         let (word, booked, parameters) = (Word::new(), Word::new(), parameters(&policy));
-        Ok(rillgate_core_limiter {
-            word,
-            booked,
-            parameters,
-            ring: cells(storage, ring)?,
-            keys,
-            act,
-        })
+        let made =
+            storage.place(rillgate_core_limiter { word, booked, parameters, ring, keys, act })?;
+        *handle = core::ptr::from_ref(made).cast_mut();
+        Ok(())
     })
 }
 

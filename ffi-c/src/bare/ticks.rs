@@ -6,7 +6,7 @@ use core::num::NonZeroU32;
 use rillgate_core::Ticks;
 
 use super::{Refused, status};
-use crate::pointers::need;
+use crate::pointers::{Home, need};
 use crate::status::rillgate_status;
 
 /// Reads a counter that counts up and wraps.
@@ -19,20 +19,21 @@ pub struct rillgate_core_ticks {
     opaque: [u64; 4],
 }
 
-type Inner = Ticks<rillgate_core_counter>;
-
-const _: () = assert!(size_of::<Inner>() <= size_of::<rillgate_core_ticks>());
+// SAFETY: it is integers and a function that may be NULL.
+unsafe impl Home for rillgate_core_ticks {
+    type Tenant = Ticks<rillgate_core_counter>;
+}
 
 /// Makes a clock over a `counter` that counts `hertz` times a second.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rillgate_core_ticks_init(
+pub extern "C" fn rillgate_core_ticks_init(
     ticks: Option<&mut MaybeUninit<rillgate_core_ticks>>,
     hertz: u32,
     counter: rillgate_core_counter,
 ) -> rillgate_status {
     status(|| {
         let hertz = NonZeroU32::new(hertz).ok_or(Refused::config("hertz is zero"))?;
-        need!(ticks).as_mut_ptr().cast::<Inner>().write(Ticks::with(hertz, Some(need!(counter))));
+        Home::settle(need!(ticks), Ticks::with(hertz, Some(need!(counter))));
         Ok(())
     })
 }
@@ -41,5 +42,5 @@ pub unsafe extern "C" fn rillgate_core_ticks_init(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_core_ticks_now(ticks: *mut rillgate_core_ticks) -> u64 {
     let read = |counter: &rillgate_core_counter| counter.map_or(0, |counter| counter());
-    ticks.cast::<Inner>().as_ref().map_or(0, |ticks| ticks.now_by(read))
+    Home::tenant(ticks).map_or(0, |ticks| ticks.now_by(read))
 }

@@ -87,6 +87,7 @@ impl Sliding {
 
     /// How many cells a slot's ring of each tier has under `policy`, or zero for no such ring.
     /// Beside its live checkpoints a ring holds the base, and a spare cell to write the next in.
+    #[inline(always)]
     pub const fn rings(policy: &Policy) -> [usize; TIERS] {
         match policy.algorithm() {
             Algorithm::SlidingWindow => [policy.buckets() as usize + 2, 0, 0, 0],
@@ -97,16 +98,20 @@ impl Sliding {
     }
 
     /// The fewest and the most cells that suit `policy` in one ring, which cannot widen.
+    #[inline(always)]
     pub const fn cells(policy: &Policy) -> (usize, usize) {
-        match (Self::rings(policy), policy.rate().count()) {
-            ([only, .., 0], _) => (only, only),
-            ([.., widest], count @ ..=TICKS) => (count as usize + 1, widest),
-            ([.., widest], _) => (widest, widest),
+        match Self::rings(policy) {
+            [only, .., 0] => (only, only),
+            [.., widest] => match policy.rate().count() {
+                count @ ..=TICKS => (count as usize + 1, widest),
+                _ => (widest, widest),
+            },
         }
     }
 
     /// Checks that one ring of `cells` suits `policy`.
     #[cfg(not(rillgate_loom))]
+    #[inline(always)]
     pub(crate) const fn check_cells(
         policy: &Policy,
         cells: usize,
@@ -263,7 +268,7 @@ impl Tenant for Sliding {
 impl Mechanism for Sliding {
     type Reading = Reading;
 
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn read(&self, state: State, rings: &impl Rings, now: u64) -> Reading {
         let head = self.layout.unpack(state);
         let tick = self.tick(now);
