@@ -31,7 +31,10 @@ examples: demo
 	cargo run --locked --quiet --release --example spike
 
 # ONLY="million refused" runs the cases whose names have all those words.
-bench:
+bench: target/c/calls
 	cargo bench --locked --quiet -p rillgate-bench -- $(ONLY)
+
+target/c/calls: bench/c/calls.c target/c/librillgate.so
+	$(CC) -std=c99 -O2 -Wall -Wextra -Werror -Iinclude $< -Ltarget/c -lrillgate -Wl,-rpath,'$$ORIGIN' -o $@
 
 include ffi-c/packaging/rules.mk

@@ -2,6 +2,7 @@
 //!
 //! Words on the command line choose cases: `make bench ONLY="million refused"`.
 
+mod from_c;
 mod guards;
 mod rates;
 mod shared;
@@ -14,6 +15,7 @@ fn main() {
     let key_sets = [0, 1_000, 100_000, 1_000_000].map(workload::Keys::new);
     rates::run(&report, &key_sets);
     shared::run(&report, &key_sets);
+    from_c::run(&report, &key_sets);
     guards::run(&report);
     waiters::run(&report);
 }

@@ -48,14 +48,20 @@ impl Load {
         }
     }
 
-    pub fn builder(self, algorithm: Algorithm) -> Builder {
-        let builder = match self {
+    /// The rate, and any burst.
+    pub fn terms(self, algorithm: Algorithm) -> (&'static str, Option<u64>) {
+        match self {
             // Short enough that buckets keep turning over while they are timed.
-            Self::Admitted if algorithm.is_window() => Limiter::builder("125_000_000/5s"),
-            Self::Admitted => Limiter::builder("1/minute").burst(125_000_000),
-            Self::Drained => Limiter::builder("1_000_000_000/s"),
-            Self::Refused => Limiter::builder("1/day"),
-        };
+            Self::Admitted if algorithm.is_window() => ("125_000_000/5s", None),
+            Self::Admitted => ("1/minute", Some(125_000_000)),
+            Self::Drained => ("1_000_000_000/s", None),
+            Self::Refused => ("1/day", None),
+        }
+    }
+
+    pub fn builder(self, algorithm: Algorithm) -> Builder {
+        let (rate, burst) = self.terms(algorithm);
+        let builder = burst.into_iter().fold(Limiter::builder(rate), Builder::burst);
         match algorithm {
             Algorithm::SmoothWarmingUp => builder.warmup(Duration::from_secs(10)),
             _ => builder,
@@ -115,6 +121,10 @@ impl Keys {
             index = if index + 1 == self.visits.len() { 0 } else { index + 1 };
             &self.visits[index]
         }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     pub fn is_empty(&self) -> bool {

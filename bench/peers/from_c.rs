@@ -1,0 +1,85 @@
+//! Times calls from a C program, through the shared library, beside the same calls in Rust.
+
+use std::hint::black_box;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
+use rillgate::Algorithm::{self, SlidingWindow, TokenBucket};
+use rillgate::{CircuitBreaker, Limiter, Semaphore};
+
+use crate::rates::decisions;
+use crate::timing::{Report, Round, compare, one_thread, verdict};
+use crate::workload::{Keys, Load};
+
+const TARGET: f64 = 1.25;
+
+/// `make bench` builds this from `bench/c/calls.c`.
+const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/c/calls");
+
+/// Starts the program, which ends when its input is closed.
+fn in_c<'a>(call: &str, algorithm: Algorithm, load: Load, keys: usize) -> Round<'a> {
+    let (rate, burst) = load.terms(algorithm);
+    let number = 1 + Algorithm::ALL.iter().take_while(|&&it| it != algorithm).count();
+    let numbers = [number as u64, burst.unwrap_or(0), keys as u64].map(|it| it.to_string());
+    let mut command = Command::new(PROGRAM);
+    command.args([call, rate]).args(numbers).stdin(Stdio::piped()).stdout(Stdio::piped());
+    #[expect(clippy::zombie_processes, reason = "the benchmark's own end collects it")]
+    let child = command.spawn().expect("run this with `make bench`");
+    let (mut input, mut output) =
+        (child.stdin.unwrap(), BufReader::new(child.stdout.unwrap()).lines());
+    Box::new(move || {
+        writeln!(input).unwrap();
+        let line = output.next().expect("the C program has ended").unwrap();
+        let (time, admitted) = line.split_once(' ').unwrap();
+        let miss = (admitted.parse::<f64>().unwrap() - f64::from(load.admits())).abs();
+        assert!(miss < 0.01, "{admitted} of the calls were admitted");
+        time.parse().unwrap()
+    })
+}
+
+fn cell(sides: [Round<'_>; 2]) -> String {
+    let [c, rust] = compare(sides);
+    format!("{c:.1} ns, {:.2}×{}", c / rust, verdict(c <= TARGET * rust))
+}
+
+/// Decides, and reads all that the C library writes out.
+fn reports(limiter: Limiter, keys: &Keys) -> Round<'_> {
+    let mut next = keys.visitor();
+    one_thread(true, move || {
+        let it = if keys.is_empty() { limiter.decide() } else { limiter.key(next()).decide() };
+        black_box((it.limit(), it.remaining(), it.retry_after(), it.reset_after(), it.degraded()));
+        it.allowed()
+    })
+}
+
+pub fn run(report: &Report, key_sets: &[Keys; 4]) {
+    report.by_keys("C against Rust; target 1.25×", key_sets);
+    for algorithm in [TokenBucket, SlidingWindow] {
+        for load in [Load::Admitted, Load::Refused] {
+            report.row_by_keys(
+                &format!("from C, {algorithm}, {}", load.name()),
+                key_sets,
+                |keys| {
+                    let rust = decisions(load.limiter(algorithm, keys), load, keys);
+                    cell([in_c("try_acquire", algorithm, load, keys.count()), rust])
+                },
+            );
+        }
+    }
+    let other = |call, keys| in_c(call, TokenBucket, Load::Admitted, keys);
+    report.row_by_keys("from C, token_bucket, decide", key_sets, |keys| {
+        cell([
+            other("decide", keys.count()),
+            reports(Load::Admitted.limiter(TokenBucket, keys), keys),
+        ])
+    });
+    report.row_by_keys("from C, semaphore", &key_sets[..1], |_| {
+        let semaphore = Semaphore::new(16);
+        cell([other("semaphore", 0), one_thread(true, move || semaphore.try_acquire().is_some())])
+    });
+    report.row_by_keys("from C, breaker", &key_sets[..1], |_| {
+        let breaker = CircuitBreaker::new();
+        let call = move || breaker.try_acquire().map(|attempt| attempt.succeed()).is_some();
+        cell([other("breaker", 0), one_thread(true, call)])
+    });
+}
