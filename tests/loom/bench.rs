@@ -7,12 +7,13 @@ use std::sync::Arc;
 use rillgate_core::algorithm::Sliding;
 use rillgate_core::limit::Verb;
 use rillgate_core::live::Live;
-use rillgate_core::slot::{Alone, Place, Rings, TIERS};
-use rillgate_core::sync::{AtomicU64, Ordering, Word};
-use rillgate_core::table::{Entry, Group, Header, Memory, SLOTS};
+use rillgate_core::slot::{Alone, Place, TIERS};
+use rillgate_core::sync::Word;
+use rillgate_core::table::{Entry, SLOTS};
 use rillgate_core::{Algorithm, Grant, Key, Options, Outcome, Policy, Rate, Start, Status};
 
 use crate::limits;
+use crate::table::{Cells, Table};
 
 /// The key that a model is about. Only its sibling shares its floor, so no other key's usage can
 /// stand in for its own.
@@ -69,13 +70,7 @@ impl Bench {
         let policy = Policy::new(Rate::per_second(count), options).unwrap();
         let cells =
             if algorithm == Algorithm::SlidingLog { LOG_RINGS } else { Sliding::rings(&policy) };
-        let table = Table {
-            header: Header::default(),
-            floors: Default::default(),
-            depth: AtomicU64::new(1),
-            groups: (0..levels).map(|_| Group::default()).collect(),
-            rings: (0..levels * SLOTS).map(|_| Cells::new(cells)).collect(),
-        };
+        let table = Table::new(levels, cells);
         let (live, rings) = (Live::new(&policy, Start::ZERO), Cells::new(cells));
         let (word, booked) = Default::default();
         Self(Arc::new(Parts { policy, live, word, rings, table, booked }))
@@ -161,63 +156,5 @@ impl Bench {
 
     fn entry(&self, key: Key) -> (impl Place + Copy, impl Place + Copy) {
         (Entry { memory: &self.0.table, key }, Alone::bare(&self.0.booked))
-    }
-}
-
-/// One slot's rings.
-struct Cells([Vec<AtomicU64>; TIERS]);
-
-impl Cells {
-    fn new(cells: [usize; TIERS]) -> Self {
-        Self(cells.map(|cells| (0..cells).map(|_| AtomicU64::new(0)).collect()))
-    }
-}
-
-impl Rings for &Cells {
-    fn get(&self, tier: usize) -> &[AtomicU64] {
-        &self.0[tier]
-    }
-}
-
-/// A table with one group in each level, and all its memory there from the start.
-struct Table {
-    header: Header,
-    floors: [Word; 2],
-    depth: AtomicU64,
-    groups: Vec<Group>,
-    rings: Vec<Cells>,
-}
-
-impl Memory for Table {
-    fn header(&self) -> &Header {
-        &self.header
-    }
-
-    fn floors(&self) -> &[Word] {
-        &self.floors
-    }
-
-    fn depth(&self) -> usize {
-        self.depth.load(Ordering::Acquire) as usize
-    }
-
-    fn max_depth(&self) -> usize {
-        self.groups.len()
-    }
-
-    fn level(&self, level: usize) -> &[Group] {
-        &self.groups[level..=level]
-    }
-
-    fn grow(&self, depth: usize) -> bool {
-        let has_room = depth < self.max_depth();
-        if has_room {
-            self.depth.fetch_max(depth as u64 + 1, Ordering::AcqRel);
-        }
-        has_room
-    }
-
-    fn ring(&self, level: usize, slot: usize, tier: usize, _make: bool) -> &[AtomicU64] {
-        &self.rings[level * SLOTS + slot].0[tier]
     }
 }

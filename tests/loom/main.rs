@@ -17,9 +17,13 @@
 #![cfg(rillgate_loom)]
 
 mod bench;
+#[path = "../parts/books.rs"]
+mod books;
 mod explore;
 mod host;
 mod limits;
+#[path = "../parts/table.rs"]
+mod table;
 mod tiny;
 
 mod adaptive;
@@ -28,6 +32,7 @@ mod decisions;
 mod displacement;
 mod growth;
 mod insertion;
+mod ledger;
 mod pauses;
 mod refunds;
 mod reuse;

@@ -7,66 +7,29 @@ use std::thread;
 
 use rillgate_core::Key;
 use rillgate_core::pause::Pauses;
-use rillgate_core::sync::{AtomicU64, Word, set_hook};
-use rillgate_core::table::{Group, Header, Memory};
+use rillgate_core::slot::TIERS;
+use rillgate_core::sync::set_hook;
+use rillgate_core::table::Memory;
+
+use crate::table::Table;
 
 /// Far more turns than two claims take.
 const TURNS: usize = 1000;
 
-/// A table of one group.
-#[derive(Default)]
-struct Table {
-    header: Header,
-    floors: [Word; 1],
-    groups: [Group; 1],
-}
-
-impl Table {
-    /// What the slots hold, read without taking a step.
-    fn slots(&self) -> String {
-        format!("{:?}", self.groups)
-    }
-}
-
-impl Memory for Table {
-    fn header(&self) -> &Header {
-        &self.header
-    }
-
-    fn floors(&self) -> &[Word] {
-        &self.floors
-    }
-
-    fn depth(&self) -> usize {
-        1
-    }
-
-    fn max_depth(&self) -> usize {
-        1
-    }
-
-    fn level(&self, _level: usize) -> &[Group] {
-        &self.groups
-    }
-
-    fn grow(&self, _depth: usize) -> bool {
-        false
-    }
-
-    fn ring(&self, _level: usize, _slot: usize, _tier: usize, _make: bool) -> &[AtomicU64] {
-        &[]
-    }
+/// What the slots hold, read without taking a step.
+fn slots(table: &Table) -> String {
+    format!("{:?}", table.level(0))
 }
 
 /// Gives one key a slot, a turn at a time. It runs freely once there are no more turns to wait for.
 fn insert_in_turns(table: Arc<Table>, turns: Receiver<()>, yielded: Sender<()>) {
     let _ = turns.recv();
-    let (watched, mut seen) = (table.clone(), table.slots());
+    let (watched, mut seen) = (table.clone(), slots(&table));
     set_hook(Some(Box::new(move || {
-        if watched.slots() != seen {
+        if slots(&watched) != seen {
             let _ = yielded.send(());
             let _ = turns.recv();
-            seen = watched.slots();
+            seen = slots(&watched);
         }
     })));
     Pauses::default().extend(&*table, Some(Key(7)), 0, 1);
@@ -75,7 +38,7 @@ fn insert_in_turns(table: Arc<Table>, turns: Receiver<()>, yielded: Sender<()>) 
 
 #[test]
 fn two_first_callers_of_a_key_cannot_hold_each_other_up_for_ever() {
-    let table = Arc::new(Table::default());
+    let table = Arc::new(Table::new(1, [0; TIERS]));
     let has_finished = thread::scope(|scope| {
         let callers = [table.clone(), table].map(|table| {
             let ((turn, turns), (yielded, yields)) = (mpsc::channel(), mpsc::channel());

@@ -11,7 +11,10 @@
 //! Each decision goes into a [`ledger`], which judges it by the [`rule`] of the algorithm.
 #![cfg(rillgate_stepped)]
 
+#[path = "../parts/books.rs"]
+mod books;
 mod circuits;
+mod holders;
 mod interlude;
 mod ledger;
 mod line;
@@ -25,3 +28,5 @@ mod stage;
 mod steps;
 mod stop;
 mod sweep;
+#[path = "../parts/table.rs"]
+mod table;
