@@ -117,6 +117,15 @@ fn a_key_that_finds_the_table_full_keeps_no_record() {
 }
 
 #[test]
+fn a_first_take_that_stops_fitting_halfway_keeps_no_slot() {
+    let books = Books::new(4, 4);
+    let has_room = Cell::new(true);
+    let taken = books.ledger().take(HOLDER, KEY, 1, 0, |_| has_room.take());
+    assert!(matches!(taken, Err(Refusal::Busy)));
+    assert!((2..6).all(|key| books.take(Some(Key(key << 8)), 1).is_ok()));
+}
+
+#[test]
 fn the_highest_count_and_the_last_record_do_not_run_into_each_other() {
     for key in KEYS {
         let books = Books::new(MAX_RECORDS, MAX_RECORDS);

@@ -94,6 +94,18 @@ fn give_against_take_loses_neither() {
     });
 }
 
+/// The two keys have different counts, so only the record orders the two holders' writes.
+#[test]
+fn a_reused_record_has_the_key_and_cost_of_its_new_holder() {
+    explore_each(3, [(None, KEY), (KEY, None)], |(key, next)| {
+        let books = Arc::new(Books::new(2));
+        let come_and_go = move |it: &Arc<Books>| it.give(keep(it, key, 1, 0).0);
+        race(&books, come_and_go, move |it| it.take(VICTIM, next, 2, 0).unwrap());
+        reap(&books);
+        books.assert_holds(&KEYS, &[]);
+    });
+}
+
 #[test]
 fn two_reapers_give_a_permit_back_once() {
     explore_each(3, pairs(DEATHS, KEYS), |(death, key)| {

@@ -89,6 +89,7 @@ impl Books {
             let left = &lots[given..];
             for &key in keys {
                 let costs = left.iter().filter(|it| it.0.key == key).map(|it| it.1);
+                assert!(self.held(key) <= CAPACITY, "{key:?} is over its capacity");
                 assert_eq!(self.held(key), costs.sum(), "{key:?}, with {left:?} still held");
             }
             left.first().inspect(|it| self.give(it.0));
