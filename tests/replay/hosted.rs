@@ -1,15 +1,19 @@
-//! `rillgate::Limiter` as a target. It can take every case.
+//! `rillgate::Limiter` as a target, in memory or on a shared store. It can take every case.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use rillgate::{ConfigError, Decision, Limiter, ManualClock};
+use rillgate::{Builder, ConfigError, Decision, Limiter, ManualClock, remove_store};
 use rillgate_core::NEVER;
 
 use crate::format::{Action, Config, Step};
 use crate::run::{self, Answer};
 
 pub fn build(config: &Config, clock: &ManualClock) -> Result<Limiter, ConfigError> {
+    builder(config, clock)?.build()
+}
+
+fn builder(config: &Config, clock: &ManualClock) -> Result<Builder, ConfigError> {
     let mut builder = Limiter::builder(&config.rate).clock(clock).start_empty(config.start_empty);
     if let Some(name) = &config.algorithm {
         builder = builder.algorithm(name.parse()?);
@@ -22,7 +26,7 @@ pub fn build(config: &Config, clock: &ManualClock) -> Result<Limiter, ConfigErro
         )*};
     }
     pass_on!(burst, buckets, queue, warmup, cold_factor, max_keys);
-    builder.build()
+    Ok(builder)
 }
 
 pub fn target(
@@ -32,12 +36,36 @@ pub fn target(
 ) -> Option<Result<(), String>> {
     let clock = ManualClock::new();
     let limiter = build(config, &clock).unwrap();
-    let mut named = HashMap::new();
-    Some(run::steps(steps, subject, |step, now, key| {
-        clock.set(Duration::from_nanos(now));
-        act(&limiter, &mut named, step, key)
+    Some(take_turns(&[(limiter, clock)], steps, subject))
+}
+
+/// Gives the calls in turn to some mappings of one segment, which have nothing else in common.
+pub fn shared<const MAPPINGS: usize>(
+    config: &Config,
+    steps: &[Step],
+    subject: Option<&str>,
+) -> Option<Result<(), String>> {
+    let store = format!("shm://test-replay-{:016x}", fastrand::u64(..));
+    // With a clock of its own, a name that is already open is mapped again.
+    let open = |clock| Ok((builder(config, &clock)?.store(&store).name("case").build()?, clock));
+    let limiters: Result<Vec<_>, ConfigError> =
+        (0..MAPPINGS).map(|_| open(ManualClock::new())).collect();
+    remove_store(&store).unwrap();
+    Some(take_turns(&limiters.unwrap(), steps, subject))
+}
+
+fn take_turns(
+    limiters: &[(Limiter, ManualClock)],
+    steps: &[Step],
+    subject: Option<&str>,
+) -> Result<(), String> {
+    let (mut named, mut turns) = (HashMap::new(), limiters.iter().cycle());
+    run::steps(steps, subject, |step, now, key| {
+        limiters.iter().for_each(|(_, clock)| clock.set(Duration::from_nanos(now)));
+        let (limiter, _) = turns.next().expect("a limiter");
+        act(limiter, &mut named, step, key)
             .unwrap_or_else(|error| Answer { error: Some(error.to_string()), ..Answer::default() })
-    }))
+    })
 }
 
 fn act<'a>(

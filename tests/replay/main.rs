@@ -1,4 +1,4 @@
-//! Replays `tests/vectors` on the Rust limiter and on core's types in fixed storage.
+//! Replays `tests/vectors` on the Rust limiter, on each store, and on core's types in fixed storage.
 
 #![cfg(not(any(rillgate_loom, rillgate_stepped)))]
 
@@ -25,6 +25,20 @@ fn cases_hold_with_a_key() {
 }
 
 #[test]
+fn cases_hold_in_shared_memory() {
+    for subject in [None, KEY] {
+        replay(&format::cases(), hosted::shared::<1>, subject);
+    }
+}
+
+#[test]
+fn cases_hold_when_calls_alternate_between_two_mappings() {
+    for subject in [None, KEY] {
+        replay(&format::cases(), hosted::shared::<2>, subject);
+    }
+}
+
+#[test]
 fn cases_hold_in_fixed_storage() {
     for subject in [None, KEY] {
         let (replayed, beyond) = replay(&format::cases(), fixed_storage::target, subject);
@@ -36,6 +50,14 @@ fn cases_hold_in_fixed_storage() {
 fn smooth_limiters_answer_as_guava_did() {
     for subject in [None, KEY] {
         replay(&guava::cases(), hosted::target, subject);
+    }
+}
+
+#[test]
+fn smooth_limiters_answer_as_guava_did_in_shared_memory() {
+    for subject in [None, KEY] {
+        replay(&guava::cases(), hosted::shared::<1>, subject);
+        replay(&guava::cases(), hosted::shared::<2>, subject);
     }
 }
 
