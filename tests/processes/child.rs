@@ -24,7 +24,7 @@ impl Child {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        Self(command.spawn().expect("the program starts").id() as libc::pid_t)
+        Self(command.spawn().map(|child| child.id()).expect("the program starts") as libc::pid_t)
     }
 
     /// A child that has taken something, and does no more.

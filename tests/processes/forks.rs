@@ -55,17 +55,9 @@ impl Subjects {
     }
 }
 
-fn fork_among_busy_threads(store: &str) {
-    let (subjects, is_over) = (Subjects::open(store), Counter::new());
-    let chores: [&(dyn Fn() + Sync); _] = [
-        &|| subjects.wait_for_rate(),
-        &|| subjects.wait_for_rate(),
-        &|| subjects.wait_for_permit(),
-        &|| subjects.wait_for_permit(),
-        &|| subjects.reconfigure(),
-        &|| drop(Subjects::open(store)),
-    ];
-    let started = Counter::new();
+/// Forks a child for each of some numbers, while a thread repeats each chore.
+fn fork_during(chores: &[&(dyn Fn() + Sync)], forks: u64, work: impl Fn(u64)) {
+    let (started, is_over) = (Counter::new(), Counter::new());
     let failure = thread::scope(|scope| {
         for chore in chores {
             scope.spawn(move || {
@@ -76,18 +68,47 @@ fn fork_among_busy_threads(store: &str) {
             });
         }
         started.wait_for(chores.len() as u64);
-        let child = |key| {
+        let child = |number| {
             Child::fork(|| {
                 os::die_in(PATIENCE.as_secs() as u32);
-                subjects.use_in_child(key);
-                Subjects::open(store).use_in_child(key + 100);
+                work(number);
             })
         };
-        let failure = (0..100).map(|key| child(key).status()).find(|status| !status.success());
+        let failure = (0..forks).map(|it| child(it).status()).find(|status| !status.success());
         is_over.raise();
         failure
     });
-    assert_eq!(failure, None);
+    assert!(failure.is_none(), "a child ended with {}", failure.unwrap_or_default());
+}
+
+fn fork_among_busy_threads(store: &str) {
+    let subjects = Subjects::open(store);
+    let chores: [&(dyn Fn() + Sync); _] = [
+        &|| subjects.wait_for_rate(),
+        &|| subjects.wait_for_rate(),
+        &|| subjects.wait_for_permit(),
+        &|| subjects.wait_for_permit(),
+        &|| subjects.reconfigure(),
+        &|| drop(Subjects::open(store)),
+    ];
+    fork_during(&chores, 100, |key| {
+        subjects.use_in_child(key);
+        Subjects::open(store).use_in_child(key + 100);
+    });
+}
+
+/// The standard library takes a lock of its own whenever one of its threads starts or ends.
+#[test]
+fn children_that_are_forked_while_threads_come_and_go_can_wait() {
+    scene(|scene| {
+        let semaphore = scene.semaphore(0);
+        // It frees the name under that lock, so a long one makes the race likely.
+        let thread = || thread::Builder::new().name("x".repeat(4096));
+        let come_and_go = || thread().spawn(|| ()).unwrap().join().unwrap();
+        fork_during(&[&come_and_go, &come_and_go], 200, |_| {
+            assert!(semaphore.acquire(Some(MOMENT)).is_err());
+        });
+    });
 }
 
 #[test]
