@@ -69,6 +69,17 @@ fn every_other_kind_starts_small_enough_for_500_to_fit() {
     });
 }
 
+#[test]
+fn a_semaphore_takes_room_in_proportion_to_the_permits_held() {
+    sandboxed(|| {
+        let semaphore = Semaphore::builder(1000).store(STORE).name("pool").build().unwrap();
+        let _held: Vec<_> = (0..1000).map(|_| semaphore.try_acquire().unwrap()).collect();
+        // A record takes 32 bytes.
+        let bytes = bytes_of(files().first().unwrap());
+        assert!(bytes <= 8 * 32 * 1000, "{bytes} bytes");
+    });
+}
+
 /// Brings `keys` keys to a limit of 3 an hour, twice, and checks that none gets more than that.
 /// It returns how many got all of it.
 fn flood(limiter: &Limiter, clock: &ManualClock, keys: usize) -> usize {
