@@ -11,7 +11,7 @@ use crate::sandbox::sandboxed;
 use crate::specimens;
 use crate::support::{SECOND, STORE, overwrite};
 
-const SEEDS: u64 = 400;
+const SEEDS: u64 = 1000;
 const CALLS: usize = 60;
 
 /// Something whose calls can be made at random. What they answer does not matter.
