@@ -192,8 +192,9 @@ impl<R: Records, M> Ledger<'_, R, M> {
         }
     }
 
-    /// Makes a free record pending for `holder`, trying the one at `hint` first.
-    fn open(&self, holder: u32, hint: usize) -> Option<(usize, &Record, Mark)> {
+    /// Makes a free record pending for `holder`, trying the one at `hint` first. Takes that keep
+    /// their records must differ in `seed`, or they would all try the same few.
+    fn open(&self, holder: u32, hint: usize, seed: u64) -> Option<(usize, &Record, Mark)> {
         let try_open = |index| {
             let record = self.records.get(index)?;
             let old = record.mark();
@@ -201,7 +202,7 @@ impl<R: Records, M> Ledger<'_, R, M> {
             let is_free = !matches!(old.phase(), PENDING | HELD);
             (is_free && record.replace(old, new)).then_some((index, record, new))
         };
-        let mut random = u64::from(holder) << 32 | hint as u64;
+        let mut random = scramble(seed ^ u64::from(holder)) >> 1;
         try_open(hint).or_else(|| {
             loop {
                 let count = self.records.count();
@@ -218,9 +219,13 @@ impl<R: Records, M> Ledger<'_, R, M> {
 }
 
 impl<R: Records, M: Memory> Ledger<'_, R, M> {
+    fn state(&self, key: Option<Key>) -> State {
+        at!(self, key, |place| place.find().map_or(0, |slot| slot.state))
+    }
+
     /// How many permits `key` holds.
     pub fn held(&self, key: Option<Key>) -> u64 {
-        Tally::unpack(at!(self, key, |place| place.find().map_or(0, |slot| slot.state))).held
+        Tally::unpack(self.state(key)).held
     }
 
     /// Takes a `cost` above zero for `holder` if it `fits` the number held, and returns the sum.
@@ -233,11 +238,13 @@ impl<R: Records, M: Memory> Ledger<'_, R, M> {
         hint: usize,
         fits: impl Fn(u64) -> bool,
     ) -> Result<(u64, Lease), Refusal> {
-        let fits = |held: u64| cost <= MAX_HELD - held && fits(held);
-        if !fits(self.held(key)) {
+        let fits = |held: u64| held.saturating_add(cost) <= MAX_HELD && fits(held);
+        let state = self.state(key);
+        if !fits(Tally::unpack(state).held) {
             return Err(Refusal::Busy);
         }
-        let (index, record, pending) = self.open(holder, hint).ok_or(Refusal::Full)?;
+        let seed = state as u64 ^ key.map_or(0, |key| key.0);
+        let (index, record, pending) = self.open(holder, hint, seed).ok_or(Refusal::Full)?;
         record.key.store(key.map_or(0, |key| key.0), Ordering::Release);
         record.cost.store(cost | key.map_or(0, |_| KEYED), Ordering::Release);
         let lease = Lease { index: index as u32, stamp: pending.next().stamp };
@@ -310,8 +317,7 @@ impl<R: Records, M: Memory> Ledger<'_, R, M> {
                 continue;
             }
             if mark.phase() == PENDING {
-                let state = at!(self, key, |place| place.find().map_or(0, |slot| slot.state));
-                self.copy(Tally::unpack(state).note, key);
+                self.copy(Tally::unpack(self.state(key)).note, key);
                 if record.abandon(mark) {
                     continue;
                 }

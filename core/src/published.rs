@@ -95,7 +95,7 @@ impl Published {
                 false => self.old.is_intact() && self.new.is_intact(),
             };
             if self.version.load(Ordering::SeqCst) == version {
-                return is_intact;
+                return is_intact && version < UNKNOWN;
             }
         }
     }

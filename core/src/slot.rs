@@ -73,7 +73,9 @@ impl<'a, R> Slot<'a, R> {
     #[inline]
     #[must_use]
     pub fn commit(&self, next: State) -> bool {
-        debug_assert!(next <= MAX_STATE);
+        // Only the checkers insist, since damaged shared memory can lead to any state.
+        #[cfg(any(rillgate_loom, rillgate_stepped))]
+        assert!(next <= MAX_STATE);
         self.word.replace(self.seen, self.owner | next)
     }
 

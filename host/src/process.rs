@@ -6,6 +6,7 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::{mem, thread};
 
@@ -44,7 +45,7 @@ pub fn watch_forks() {
         }
         // A `Once` could itself be forked halfway. Registering twice does no harm.
         if !IS_WATCHING.load(SeqCst) {
-            // SAFETY: the handlers touch nothing but atomics.
+            // SAFETY: the handlers take no lock and allocate nothing.
             let status =
                 unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
             IS_WATCHING.store(status == 0, SeqCst);
@@ -66,22 +67,44 @@ pub fn unforked<T>(mut work: impl FnMut() -> T) -> T {
 }
 
 /// Starts a thread that takes none of the program's signals, and says whether it could.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
-    let start = || thread::Builder::new().name(name.into()).spawn(work).is_ok();
-    cfg_select! {
-        unix => {
-            // SAFETY: a signal set is plain data, and this thread's own mask is put back.
-            unsafe {
-                let (mut all, mut own) = (mem::zeroed(), mem::zeroed());
-                libc::sigfillset(&mut all);
-                libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut own);
-                let has_started = start();
-                libc::pthread_sigmask(libc::SIG_SETMASK, &own, std::ptr::null_mut());
-                has_started
-            }
-        }
-        _ => start(),
+///
+/// The standard library's threads take a lock as they start, which a child may inherit held.
+#[cfg(unix)]
+pub fn spawn<F: FnOnce() + Send + 'static>(name: &'static CStr, work: F) -> bool {
+    use std::ffi::c_void;
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+    use std::ptr;
+
+    extern "C" fn run<F: FnOnce()>(task: *mut c_void) -> *mut c_void {
+        // SAFETY: `spawn` made this box for this thread alone.
+        let (_name, work) = *unsafe { Box::<(&CStr, F)>::from_raw(task.cast()) };
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::set_name(_name);
+        let _ = catch_unwind(AssertUnwindSafe(work));
+        ptr::null_mut()
     }
+    let task = Box::into_raw(Box::new((name, work)));
+    // SAFETY: signal sets and thread ids are plain data, this thread's own mask is put back, and
+    // the box is freed here only if no thread has it.
+    unsafe {
+        let (mut all, mut own, mut id) = (mem::zeroed(), mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut own);
+        let has_started = libc::pthread_create(&mut id, ptr::null(), run::<F>, task.cast()) == 0;
+        libc::pthread_sigmask(libc::SIG_SETMASK, &own, ptr::null_mut());
+        if has_started {
+            _ = libc::pthread_detach(id)
+        } else {
+            drop(Box::from_raw(task))
+        }
+        has_started
+    }
+}
+
+/// Starts a thread, and says whether it could.
+#[cfg(not(unix))]
+pub fn spawn(name: &'static CStr, work: impl FnOnce() + Send + 'static) -> bool {
+    thread::Builder::new().name(name.to_string_lossy().into()).spawn(work).is_ok()
 }
 
 /// A value that a forked child does not inherit. The parent's is never dropped there, since it

@@ -62,7 +62,7 @@ impl Fixed {
 
     #[inline]
     fn end(&self, reading: &Reading) -> u64 {
-        self.origin.after((reading.window + 1).saturating_mul(self.period))
+        self.origin.after(reading.window.saturating_add(1).saturating_mul(self.period))
     }
 }
 

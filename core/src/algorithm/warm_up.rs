@@ -74,7 +74,7 @@ impl Turn {
     /// The first whole nanosecond at which the next call may go.
     #[inline]
     fn due(self) -> u64 {
-        self.free + u64::from(self.fraction != 0)
+        self.free.saturating_add(u64::from(self.fraction != 0))
     }
 }
 
@@ -138,7 +138,7 @@ impl WarmUp {
         let warmth = turn.warmth + gain;
         let price = self.time.price(cost) + u128::from(turn.fraction);
         let surcharge = self.surcharge(turn.warmth) - self.surcharge(warmth);
-        let free = turn.free + (price >> POINT) as u64 + surcharge;
+        let free = turn.free.saturating_add((price >> POINT) as u64 + surcharge);
         Turn { free, fraction: price as u64 % WARM, warmth }.pack()
     }
 

@@ -68,6 +68,8 @@ impl<'a, M: Memory> Entry<'a, M> {
     /// In a full table, the claim that another caller has made for the same key.
     #[cold]
     fn join(&self) -> Result<TableSlot<'a, M>, Unclaimed> {
+        // A claim ages by tickets, so one whose maker has died must age while none are made.
+        self.memory.header().tickets.fetch_add(1, Ordering::Relaxed);
         // A floor is no slot, so this search leaves none out.
         let mut rival = self.search(self.floor(Tag::of(self.key))).ok_or(Unclaimed::Full)?;
         rival.rings.may_make = false;
@@ -112,7 +114,10 @@ impl<'a, M: Memory> Entry<'a, M> {
             if group.has_unused()
                 && let Some(index) = group.words().iter().position(|word| word.top() == 0)
             {
-                return Some(self.slot(level, first + index, group.words().get(index)?, 0));
+                // Damage to shared memory may have left something below the top.
+                let word = group.words().get(index)?;
+                let seen = Some(word.load()).filter(|seen| seen >> 96 == 0).unwrap_or(0);
+                return Some(self.slot(level, first + index, word, seen));
             }
         }
         for (first, group) in self.groups(level) {

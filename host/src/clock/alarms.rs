@@ -88,7 +88,7 @@ pub(super) static SYSTEM: Alarms = Alarms(PerProcess::empty());
 pub(super) fn alert_system() -> bool {
     let mut set = SYSTEM.lock();
     if !set.has_thread && !set.wakers.is_empty() {
-        set.has_thread = process::spawn("rillgate-alarms", ring_system);
+        set.has_thread = process::spawn(c"rillgate-alarms", ring_system);
     }
     SYSTEM.changed().notify_one();
     set.has_thread

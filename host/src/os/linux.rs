@@ -31,7 +31,13 @@ pub fn directory() -> Option<&'static Path> {
 pub fn open(path: &Path, is_new: bool) -> io::Result<File> {
     let careful = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
     let flags = if is_new { careful | OFlags::CREATE | OFlags::EXCL } else { careful };
-    Ok(rustix::fs::open(path, flags | OFlags::NOCTTY, Mode::RUSR | Mode::WUSR)?.into())
+    let private = Mode::RUSR | Mode::WUSR;
+    let file = rustix::fs::open(path, flags | OFlags::NOCTTY, private)?;
+    if is_new {
+        // The umask may have taken some of that away.
+        rustix::fs::fchmod(&file, private)?;
+    }
+    Ok(file.into())
 }
 
 pub fn inspect(metadata: &std::fs::Metadata) -> Facts {
@@ -85,7 +91,6 @@ pub fn lock(file: &File, byte: u64, lock: Lock) -> io::Result<bool> {
         Lock::Exclusive => (libc::F_OFD_SETLK, libc::F_WRLCK),
         Lock::End => (libc::F_OFD_SETLK, libc::F_UNLCK),
         Lock::Process => (libc::F_SETLK, libc::F_WRLCK),
-        Lock::EndProcess => (libc::F_SETLK, libc::F_UNLCK),
     };
     match control(file, command, kind, byte) {
         Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),

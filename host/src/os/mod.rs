@@ -39,12 +39,10 @@ pub enum Lock {
     End,
     /// Is this process's own, and ends when it closes any descriptor of the file.
     Process,
-    /// Ends a lock of the last kind.
-    EndProcess,
 }
 
 /// Whether an error means that the system is out of shared memory.
 pub fn is_full(error: &io::Error) -> bool {
-    use io::ErrorKind::{OutOfMemory, QuotaExceeded, StorageFull};
-    matches!(error.kind(), StorageFull | QuotaExceeded | OutOfMemory)
+    use io::ErrorKind::{QuotaExceeded, StorageFull};
+    matches!(error.kind(), StorageFull | QuotaExceeded)
 }

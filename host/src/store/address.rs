@@ -31,6 +31,17 @@ pub fn digest(text: &str) -> u64 {
     Secret::new(0).hash(text).0
 }
 
+fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
+}
+
+/// Text up to its first character that is not plain. What follows that may be a password.
+fn quotable(text: &str) -> String {
+    let plain = text.chars().take_while(|&c| is_plain(c)).count();
+    let head: String = text.chars().take((plain + 1).min(SHOWN)).collect();
+    if head.len() < text.len() { head + "..." } else { head }
+}
+
 /// A namespace of shared memory.
 #[derive(Clone, Debug)]
 pub struct Namespace {
@@ -46,17 +57,14 @@ impl Namespace {
             None if store.trim().eq_ignore_ascii_case("memory") => return Ok(None),
             Some((scheme, "")) if scheme.eq_ignore_ascii_case("memory") => return Ok(None),
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("shm") => rest,
-            // The rest of a URL may hold a password.
             _ => {
-                let head: String =
-                    store.split(':').next().unwrap_or("").chars().take(SHOWN).collect();
+                let head = quotable(store.trim());
                 return Err(ConfigError::new(format!("store {head:?} is unknown: {advice}")));
             }
         };
         let text = text.strip_suffix('/').unwrap_or(text);
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
         if !(1..=MAX_NAMESPACE).contains(&text.len()) || !text.chars().all(is_plain) {
-            let shown: String = text.chars().take(MAX_NAMESPACE).collect();
+            let shown = quotable(text);
             return Err(ConfigError::new(format!(
                 "namespace {shown:?} will not do: after shm://, write 1 to {MAX_NAMESPACE} letters, \
                  digits, dots, hyphens or underscores"

@@ -12,40 +12,64 @@ use rillgate_core::Key;
 
 use crate::os;
 
-/// The mark of a key that more than one process wants.
-const SEVERAL: u32 = u32::MAX;
+/// In a mark, for more than one process or more than one key.
+const SEVERAL: u16 = u16::MAX;
+
+/// Who waits, and for what. Zero is nobody.
+#[derive(Clone, Copy)]
+struct Mark {
+    process: u16,
+    key: u16,
+}
+
+impl Mark {
+    fn new(key: Option<Key>, process: u16) -> Self {
+        Self { process, key: key.map_or(0, |key| (key.0 >> 48) as u16) }
+    }
+
+    fn unpack(word: u32) -> Option<Self> {
+        (word != 0).then_some(Self { process: (word >> 16) as u16, key: word as u16 })
+    }
+
+    fn pack(self) -> u32 {
+        u32::from(self.process) << 16 | u32::from(self.key)
+    }
+
+    fn merge(self, other: Self) -> Self {
+        let either = |a, b| if a == b { a } else { SEVERAL };
+        Self { process: either(self.process, other.process), key: either(self.key, other.key) }
+    }
+}
 
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Bell {
     /// How often it has rung.
     rings: AtomicU32,
-    /// For each share of the keys: zero, the number of the one process that waits, or [`SEVERAL`].
-    marks: [AtomicU32; Self::SHARES],
+    /// A [`Mark`] for each share of the keys.
+    marks: [AtomicU32; 31],
 }
 
 impl Bell {
-    const SHARES: usize = 31;
-
-    /// Which mark stands for `key`.
-    pub fn share(key: Option<Key>) -> usize {
-        key.map_or(0, |key| key.0 as usize % Self::SHARES)
+    fn mark(&self, key: Option<Key>) -> &AtomicU32 {
+        &self.marks[key.map_or(0, |key| key.0 as usize % self.marks.len())]
     }
 
     /// Asks to hear of `key`'s next release. `process` is a random number above zero.
-    pub fn want(&self, key: Option<Key>, process: u32) {
-        let add = |mark| Some(if mark == 0 || mark == process { process } else { SEVERAL });
-        let _ = self.marks[Self::share(key)].fetch_update(SeqCst, SeqCst, add);
+    pub fn want(&self, key: Option<Key>, process: u16) {
+        let own = Mark::new(key, process);
+        let add = |word| Some(Mark::unpack(word).map_or(own, |mark| mark.merge(own)).pack());
+        let _ = self.mark(key).fetch_update(SeqCst, SeqCst, add);
         fence(SeqCst);
     }
 
-    /// Rings if `key` is wanted, after a fence. It returns the number of the ring and the mark.
-    pub fn ring(&self, key: Option<Key>) -> Option<(u32, u32)> {
-        let mark = &self.marks[Self::share(key)];
-        (mark.load(SeqCst) != 0).then(|| {
-            let mark = mark.swap(0, SeqCst);
-            (self.strike(), mark)
-        })
+    /// Rings if `key` may be wanted, after a fence. It returns the number of the ring, and whether
+    /// any process but this one was listening.
+    pub fn ring(&self, key: Option<Key>, process: u16) -> Option<(u32, bool)> {
+        let own = Mark::new(key, process);
+        let clear = |word| [own.key, SEVERAL].contains(&Mark::unpack(word)?.key).then_some(0);
+        let mark = Mark::unpack(self.mark(key).fetch_update(SeqCst, SeqCst, clear).ok()?)?;
+        Some((self.strike(), mark.process != process))
     }
 
     /// Rings if any key is wanted.

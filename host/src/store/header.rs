@@ -37,6 +37,8 @@ pub struct Header {
     pub holders: AtomicU64,
     /// When dead holders were last looked for.
     pub reaped_at: AtomicU64,
+    /// One more than the number of the holder that has a writer's turn, or zero.
+    pub writer: AtomicU64,
 }
 
 /// Why a file cannot be used as a segment.

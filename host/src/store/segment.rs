@@ -3,14 +3,14 @@
 //! | Byte | Locked by |
 //! |---|---|
 //! | 0 | everyone who has the segment open, or a sweep that is deleting it |
-//! | 1 | whoever has a writer's turn |
-//! | 2 + n | holder number n, for as long as it lives |
+//! | 1 + n | holder number n, for as long as it lives |
 //!
 //! The system ends a lock when its process dies, whatever became of the process's id. A stopped
-//! process keeps its locks, and so its permits, and only writers ever wait for a lock.
+//! process keeps its locks, and so its permits, and only writers ever wait for one another.
 
 use std::fs::File;
 use std::io;
+use std::io::ErrorKind::{NotFound, PermissionDenied};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -21,11 +21,11 @@ use super::header::Problem;
 use super::{Address, Bell, Header, Writers};
 use crate::memory::{Arena, Mapping, Placed};
 use crate::os::{self, Lock, Map};
+use crate::process::PerProcess;
 use crate::{ConfigError, process};
 
 pub(super) const PRESENCE: u64 = 0;
-const WRITER: u64 = 1;
-const HOLDERS: u64 = 2;
+const HOLDERS: u64 = 1;
 
 /// How long to wait for a lock that is only ever held for microseconds.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -54,9 +54,11 @@ pub(crate) struct Segment {
     path: PathBuf,
     mapping: Arc<Mapping>,
     writers: Writers,
+    /// What this process is called when it has a writer's turn.
+    writer: PerProcess<Holder>,
 }
 
-/// A process's name in a ledger. It is alive until this is dropped.
+/// A process's name, in a ledger or for a writer's turn. It is alive until this is dropped.
 pub(crate) struct Holder {
     pub number: u32,
     _lock: Option<Map>,
@@ -76,8 +78,8 @@ impl Segment {
     ) -> Self {
         let (header, bell) = Self::front(arena);
         let (path, address) = (address.path("", rank), address.clone());
-        let (watchers, writers) = Default::default();
-        Self { header, bell, rank, watchers, address, path, mapping, writers }
+        let ((watchers, writers), writer) = (Default::default(), PerProcess::empty());
+        Self { header, bell, rank, watchers, address, path, mapping, writers, writer }
     }
 
     /// Whether its name still leads to it.
@@ -99,7 +101,11 @@ impl Segment {
         let (inherited, facts) = self.mapping.file()?;
         let is_same =
             |own: &File| own.metadata().is_ok_and(|it| os::inspect(&it).identity == facts.identity);
-        let own = os::open(&self.path, false).ok().filter(is_same);
+        let own = match os::open(&self.path, false) {
+            Ok(own) => Some(own).filter(is_same),
+            Err(error) if matches!(error.kind(), NotFound | PermissionDenied) => None,
+            Err(error) => return Err(error),
+        };
         let is_locked = match &own {
             Some(own) => os::lock(own, byte, Lock::Exclusive)?,
             None => os::lock(inherited, byte, Lock::Process)?,
@@ -110,13 +116,16 @@ impl Segment {
     /// Runs `change` while no other thread or process is changing the segment's limits.
     pub(super) fn in_turn<T>(&self, change: impl FnOnce() -> T) -> Result<T, ConfigError> {
         let _threads = self.writers.lock();
-        let own = persist(|| self.lock_alone(WRITER)).map_err(|problem| self.error(problem))?;
-        let result = change();
-        // Closing would not do, if another thread has forked meanwhile.
-        let _ = match &own {
-            Some(own) => os::lock(own, WRITER, Lock::End),
-            None => self.mapping.file().and_then(|it| os::lock(it.0, WRITER, Lock::EndProcess)),
+        let take = || {
+            let own = u64::from(self.writer.try_get(|| self.enlist())?.number) + 1;
+            let is_free =
+                |writer| writer == 0 || writer == own || self.is_dead((writer - 1) as u32);
+            let writer = &self.header.writer;
+            Ok(writer.fetch_update(SeqCst, SeqCst, |it| is_free(it).then_some(own)).ok())
         };
+        persist(take).map_err(|problem| self.error(problem))?;
+        let result = change();
+        self.header.writer.store(0, SeqCst);
         Ok(result)
     }
 

@@ -80,7 +80,7 @@ impl Unused {
         if os::is_locked(&file, PRESENCE)? {
             return Ok(None);
         }
-        if path.to_string_lossy().contains(&format!("@{DRAFT}")) {
+        if path.to_string_lossy().rsplit_once('@').is_some_and(|(_, it)| it.starts_with(DRAFT)) {
             fs::remove_file(&path)?;
             return Ok(None);
         }
@@ -90,7 +90,7 @@ impl Unused {
         // Whoever has opened it since the look at its lock has a later time than this.
         let opened_at = header.opened_at.load(SeqCst);
         if header.unused_since.load(SeqCst) <= opened_at {
-            header.unused_since.store(now, SeqCst);
+            header.unused_since.fetch_max(now, SeqCst);
         }
         Ok((opened_at < now).then_some(Self { path, mapping, header, opened_at }))
     }

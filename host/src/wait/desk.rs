@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::task::{Poll, Waker};
 
+use rillgate_core::sync::{Ordering, fence};
 use rillgate_core::{Clock, Key, NEVER};
 use smallvec::SmallVec;
 
@@ -124,6 +125,7 @@ impl<'a, R: Resource> Desk<'a, R> {
     pub fn leave(&mut self, ticket: Ticket) {
         if let Some((request, Ok(got))) = self.waiters.answered.remove(&ticket.1) {
             self.resource.give_back(&request, got);
+            fence(Ordering::SeqCst);
             self.line.ring(ticket.0);
         }
         if let Some(waiter) = self.remove(ticket) {

@@ -34,20 +34,20 @@ pub(super) struct Watch<R> {
 
 /// Relaxed throughout: the line's lock guards the flag, and the rest are hints.
 struct Own {
-    number: u32,
+    number: u16,
     has_thread: AtomicBool,
     /// This process's last ring.
     rung: AtomicU64,
-    /// Which share of the keys is being left to others, and until when.
-    share: AtomicU64,
+    /// Which key is being left to others, and until when.
+    key: AtomicU64,
     until: AtomicU64,
 }
 
 impl Own {
     fn new() -> Self {
-        let number = getrandom::u32().unwrap_or(0) | 1;
-        let (has_thread, rung, share, until) = Default::default();
-        Self { number, has_thread, rung, share, until }
+        let number = (getrandom::u32().unwrap_or(0) as u16).clamp(1, u16::MAX - 1);
+        let (has_thread, rung, key, until) = Default::default();
+        Self { number, has_thread, rung, key, until }
     }
 }
 
@@ -71,14 +71,19 @@ impl<R: Resource> Watch<R> {
         self.bell().want(key, self.own().number);
     }
 
+    /// Rings if `key` may be wanted, after a fence.
+    pub fn ring(&self, key: Option<Key>) -> Option<(u32, bool)> {
+        self.bell().ring(key, self.own().number)
+    }
+
     /// Rings for permits that were given back, and leaves them to whoever else wants them.
     #[inline(never)]
     pub fn hand_over(&self, key: Option<Key>) {
-        let Some((ring, mark)) = self.bell().ring(key) else { return };
         let own = self.own();
+        let Some((ring, is_wanted_elsewhere)) = self.ring(key) else { return };
         own.rung.store(ring.into(), Relaxed);
-        if self.is_courteous && mark != own.number && mark != 0 {
-            own.share.store(Bell::share(key) as u64, Relaxed);
+        if self.is_courteous && is_wanted_elsewhere {
+            own.key.store(key.map_or(0, |key| key.0), Relaxed);
             own.until.store(exact() + COURTESY, Relaxed);
         }
     }
@@ -88,7 +93,7 @@ impl<R: Resource> Watch<R> {
         let own = self.own();
         let until = own.until.load(Relaxed);
         let is_last = until != 0 && own.rung.load(Relaxed) == u64::from(self.bell().last());
-        (is_last && own.share.load(Relaxed) == Bell::share(key) as u64 && now() < until)
+        (is_last && own.key.load(Relaxed) == key.map_or(0, |key| key.0) && now() < until)
             .then_some(until)
     }
 
@@ -98,7 +103,7 @@ impl<R: Resource> Watch<R> {
         if !has_thread.load(Relaxed) {
             let (segment, resource) = (self.segment.clone(), self.resource.clone());
             has_thread.store(
-                process::spawn("rillgate-watch", move || keep(&segment, &resource)),
+                process::spawn(c"rillgate-watch", move || keep(&segment, &resource)),
                 Relaxed,
             );
         }

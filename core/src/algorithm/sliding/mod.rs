@@ -151,7 +151,7 @@ impl Sliding {
     /// The tick at which what was admitted in `tick` is free.
     #[inline]
     fn expiry(&self, tick: u64) -> u64 {
-        tick + u64::from(self.span)
+        tick.wrapping_add(self.span.into())
     }
 
     /// The instant at which what was admitted in `tick` is free.
@@ -188,7 +188,9 @@ impl Sliding {
     fn checkpoint<R: Rings>(&self, reading: &Reading, slot: &Slot<'_, R>) -> Option<Head> {
         let head = reading.head;
         let mut ring = Ring::of(head, &slot.rings);
-        if self.since(&head, ring.get(head.len.saturating_sub(1)).total) == 0 {
+        // Only in damaged shared memory does a head reach outside its ring.
+        let is_damaged = head.len != 0 && head.len.max(head.start + 1) > ring.cells.len();
+        if is_damaged || self.since(&head, ring.get(head.len.saturating_sub(1)).total) == 0 {
             return Some(head);
         }
         let needed = head.len.max(1) - reading.expired + 2;

@@ -51,7 +51,7 @@ impl Sliding {
                     return true;
                 };
                 let lap = if position < latest.start { ring.cells.len() } else { 0 };
-                let index = position + lap - latest.start;
+                let index = (position + lap).wrapping_sub(latest.start);
                 let Checkpoint { tick, total } = Checkpoint::unpack(old, &latest);
                 let is_older = index < latest.len && (index == 0 || tick < granted);
                 let raised = Checkpoint { tick, total: total + refund.units.min(used) };
