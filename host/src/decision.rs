@@ -1,15 +1,17 @@
 //! What a limiter decided, and where the key stands.
 
 use std::cmp::Reverse;
-use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, ptr};
 
-use rillgate_core::{Grant, MAX_LIMITS, Outcome, Status};
+use rillgate_core::{Grant, Key, MAX_LIMITS, Outcome, Status};
 use smallvec::SmallVec;
 
 use crate::Call;
 use crate::clock::duration;
 use crate::gate::Gate;
+use crate::limiter::Shared;
 
 /// What one limit said to a call.
 #[derive(Clone, Copy)]
@@ -39,6 +41,15 @@ impl Share<'_> {
         self.0.receipt.standing()
     }
 
+    /// The same share, to keep for longer than the limiter is borrowed.
+    #[inline]
+    pub fn into_owned(self) -> OwnedShare {
+        let Part { call: Call { shared, key, cost }, gate, receipt } = self.0;
+        let gate = shared.gates.iter().take_while(|&it| !ptr::eq(it, gate)).count();
+        let shared = shared.this.upgrade().expect("the limiter is borrowed");
+        OwnedShare { shared, gate, key, cost, receipt }
+    }
+
     /// [`Decision::settle`], for this limit alone.
     pub fn settle(self, real_cost: u64) {
         let Self(part) = self;
@@ -48,6 +59,36 @@ impl Share<'_> {
                 part.call.wake();
             }
         }
+    }
+}
+
+/// A [`Share`] with a handle of its own on its limiter.
+pub struct OwnedShare {
+    shared: Arc<Shared>,
+    gate: usize,
+    key: Option<Key>,
+    cost: u64,
+    receipt: Receipt,
+}
+
+impl OwnedShare {
+    /// See [`Share::standing`].
+    pub fn standing(&self) -> Standing {
+        self.receipt.standing()
+    }
+
+    /// See [`Share::settle`].
+    pub fn settle(self, real_cost: u64) {
+        let Self { ref shared, gate, key, cost, receipt } = self;
+        if let Some(gate) = shared.gates.iter().nth(gate) {
+            Share(Part { call: Call { shared, key, cost }, gate, receipt }).settle(real_cost);
+        }
+    }
+}
+
+impl fmt::Debug for OwnedShare {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("OwnedShare").field(&self.standing()).finish()
     }
 }
 

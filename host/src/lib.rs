@@ -39,14 +39,14 @@ mod store;
 mod wait;
 
 pub use breaker::{
-    Attempt, BreakerBuilder, CallError, Circuit, CircuitBreaker, ErrorsFail, Guard, Judge,
+    Attempt, BreakerBuilder, CallError, Circuit, CircuitBreaker, ErrorsFail, Guard, Judge, Running,
     StateChange,
 };
 pub use budget::{Account, Budget, BudgetBuilder, Grant, MAX_RATES, Spend};
 pub use builder::Builder;
 pub use call::{Call, decide_all};
 pub use clock::ManualClock;
-pub use decision::{Decision, Share, Standing};
+pub use decision::{Decision, OwnedShare, Share, Standing};
 pub use error::{ConfigError, Rejected};
 pub use limiter::{Limiter, Stats};
 pub use rillgate_core::adaptive::Method;
@@ -54,5 +54,5 @@ pub use rillgate_core::breaker::{CircuitState, Verdict};
 pub use rillgate_core::{Algorithm, AsKey, MAX_LIMITS, Policy};
 pub use semaphore::{AdaptiveBuilder, Permit, Permits, Semaphore, SemaphoreBuilder};
 pub use setup::DEFAULT_MAX_KEYS;
-pub use store::remove_store;
+pub use store::{is_shared, remove_store};
 pub use wait::MAX_WAITERS;

@@ -63,6 +63,7 @@ pub(crate) struct Shared {
     degraded: Placed<AtomicU64>,
     segment: Option<Arc<Segment>>,
     writers: Writers,
+    pub this: Weak<Self>,
 }
 
 impl Shared {
@@ -87,6 +88,7 @@ impl Shared {
             degraded: ground.arena.place(),
             segment,
             writers: Writers::default(),
+            this: this.clone(),
         };
         policies.iter().for_each(|policy| shared.keep_for(policy.drain_time()));
         shared

@@ -8,9 +8,10 @@ use std::time::Duration;
 use rillgate_core::breaker::Verdict;
 use rillgate_core::{Clock, NEVER};
 
-use super::{Attempt, Circuit};
-use crate::clock::{Sleep, Source, nanoseconds};
-use crate::{Permit, Permits, Rejected};
+use super::Circuit;
+use super::running::{Running, Unreported};
+use crate::clock::{Source, nanoseconds};
+use crate::{Permits, Rejected};
 
 /// Why a guarded call has no value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -76,33 +77,6 @@ pub struct Guard<'a, J = ErrorsFail> {
     permits: Option<Permits<'a>>,
     timeout: u64,
     judge: J,
-}
-
-/// A call that is running.
-struct Running<'a> {
-    attempt: Attempt<'a>,
-    permit: Unreported<'a>,
-    deadline: u64,
-}
-
-/// A permit that tells an adaptive limit nothing if its call is cancelled.
-struct Unreported<'a>(Option<Permit<'a>>);
-
-impl Drop for Unreported<'_> {
-    fn drop(&mut self) {
-        if let Some(permit) = self.0.take().filter(|_| !std::thread::panicking()) {
-            permit.ignore();
-        }
-    }
-}
-
-impl Running<'_> {
-    fn end(mut self, verdict: Verdict) {
-        if let Some(permit) = self.permit.0.take() {
-            permit.end(verdict);
-        }
-        self.attempt.end(verdict);
-    }
 }
 
 /// A call's result, and whether it is one that a fallback stands in for.
@@ -184,7 +158,9 @@ impl<'a, J> Guard<'a, J> {
         &self.circuit.breaker.0.clock
     }
 
-    fn begin(&self) -> Result<Running<'a>, Rejected> {
+    /// Admits a call that the caller will run and [`end`](Running::end) itself.
+    #[inline]
+    pub fn begin(&self) -> Result<Running<'a>, Rejected> {
         let attempt = self.circuit.clone().attempt()?;
         let permit = self.permits.map(|it| it.try_acquire().ok_or(Rejected::ConcurrencyLimited));
         let now = if self.timeout == NEVER { 0 } else { self.clock().now() };
@@ -199,9 +175,7 @@ impl<'a, J> Guard<'a, J> {
     where
         J: Judge<T, E>,
     {
-        let is_late = running.deadline != NEVER && self.clock().now() > running.deadline;
-        let verdict = if is_late { Verdict::Failure } else { self.judge.judge(&result) };
-        running.end(verdict);
+        let verdict = running.end(self.judge.judge(&result));
         (result.map_err(CallError::Failed), verdict == Verdict::Failure)
     }
 
@@ -224,10 +198,10 @@ impl<'a, J> Guard<'a, J> {
             Err(rejected) => return (Err(rejected.into()), true),
         };
         let result = {
-            let (mut work, mut sleep) = (pin!(work), Sleep::until(self.clock(), running.deadline));
+            let (mut work, mut expiry) = (pin!(work), pin!(running.expiry()));
             poll_fn(|context| match work.as_mut().poll(context) {
                 Poll::Ready(result) => Poll::Ready(Some(result)),
-                Poll::Pending => sleep.poll(context.waker()).map(|()| None),
+                Poll::Pending => expiry.as_mut().poll(context).map(|()| None),
             })
             .await
         };

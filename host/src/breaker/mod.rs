@@ -3,6 +3,7 @@
 mod attempt;
 mod builder;
 mod guard;
+mod running;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -16,6 +17,7 @@ use rillgate_core::slot::Alone;
 use rillgate_core::sync::{AtomicU64, Word};
 use rillgate_core::table::Entry;
 use rillgate_core::{AsKey, Clock, Key, Secret};
+pub use running::Running;
 use smallvec::SmallVec;
 
 use crate::clock::{Source, duration};

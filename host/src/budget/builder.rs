@@ -3,7 +3,6 @@
 use std::sync::{Arc, Weak};
 
 use super::{Budget, Dimension, Plan};
-use crate::limiter::Shared;
 use crate::limits::{Limits, in_order};
 use crate::semaphore::{Pool, check_capacity};
 use crate::setup::{Setup, setup_methods};
@@ -99,7 +98,7 @@ impl Blueprint for Terms {
             &self.rates,
             |(name, _)| name.clone(),
             |(name, limits)| {
-                let limiter = Limiter(Arc::new(Shared::new(&limits.0, ground, &Weak::new())));
+                let limiter = Limiter(limits.assemble(ground));
                 Dimension { name: name.clone(), limiter }
             },
         );

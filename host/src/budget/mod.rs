@@ -194,7 +194,7 @@ impl<'a> Spend<'a> {
             budget: Cow::Borrowed(budget),
             key,
             receipts,
-            lease,
+            lease: Some(lease),
             wait: Duration::from_nanos(wait),
         }
     }
@@ -206,9 +206,9 @@ impl<'a> Spend<'a> {
 pub struct Grant<'a> {
     budget: Cow<'a, Budget>,
     key: Option<Key>,
-    /// Empty only once the grant has moved to an owned one.
     receipts: Vec<Receipt>,
-    lease: Lease,
+    /// `None` once the call is no longer in flight.
+    lease: Option<Lease>,
     wait: Duration,
 }
 
@@ -224,30 +224,45 @@ impl Grant<'_> {
         self,
         real: impl IntoIterator<Item = (&'n str, u64)>,
     ) -> Result<(), ConfigError> {
-        self.budget.0.settle(self.key, &self.receipts, self.budget.0.named(real)?);
+        let real = self.budget.0.named(real)?;
+        self.correct(real);
         Ok(())
     }
 
     /// Ends a call that was never made, and gives back what is still counted of it.
     pub fn refund(self) {
-        self.budget.0.settle(self.key, &self.receipts, [Some(0); MAX_RATES]);
+        self.correct([Some(0); MAX_RATES]);
+    }
+
+    /// Ends the call, and leaves it to be settled later.
+    pub fn release(&mut self) {
+        if let Some(lease) = self.lease.take() {
+            let plan = &*self.budget.0;
+            plan.pool.held.give(self.key, 1, lease);
+            plan.line.released(plan, self.key);
+        }
+    }
+
+    fn correct(self, real: [Option<u64>; MAX_RATES]) {
+        let plan = &*self.budget.0;
+        plan.settle(self.key, &self.receipts, real);
+        // Otherwise its release does the waking.
+        if self.lease.is_none() {
+            plan.line.wake(plan, self.key);
+        }
     }
 
     /// The same grant, with a handle of its own on the budget, to move to another task.
     pub fn into_owned(mut self) -> Grant<'static> {
         let (budget, receipts) =
             (Cow::Owned(Budget::clone(&self.budget)), mem::take(&mut self.receipts));
-        Grant { budget, key: self.key, receipts, lease: self.lease, wait: self.wait }
+        Grant { budget, key: self.key, receipts, lease: self.lease.take(), wait: self.wait }
     }
 }
 
 impl Drop for Grant<'_> {
     fn drop(&mut self) {
-        if !self.receipts.is_empty() {
-            let plan = &*self.budget.0;
-            plan.pool.held.give(self.key, 1, self.lease);
-            plan.line.released(plan, self.key);
-        }
+        self.release();
     }
 }
 

@@ -154,22 +154,23 @@ impl<'a> Permits<'a> {
 
     /// Waits for the permits, for `timeout` at most. A key's waiters go in order of arrival.
     pub fn acquire(self, timeout: Option<Duration>) -> Result<Permit<'a>, Rejected> {
-        self.try_first().map_or_else(|| block_on(self.acquire_async(timeout)), Ok)
+        self.try_in_turn().map_or_else(|| block_on(self.acquire_async(timeout)), Ok)
     }
 
     /// [`acquire`](Self::acquire) as a future, which works on any runtime. It joins the queue
     /// when it is first polled, and dropping it at any point loses no permit.
     pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Permit<'a>, Rejected> {
-        if let Some(permit) = self.try_first() {
+        if let Some(permit) = self.try_in_turn() {
             return Ok(permit);
         }
         let (taken, _) = Wait::new(&*self.semaphore.0, self.key, self.cost, timeout).await?;
         Ok(self.permit(taken))
     }
 
-    /// The first try of a call that can wait.
+    /// The first step of [`acquire`](Self::acquire). It is [`try_acquire`](Self::try_acquire),
+    /// except that it leaves permits which were just released to another process that waits.
     #[inline(always)]
-    fn try_first(self) -> Option<Permit<'a>> {
+    pub fn try_in_turn(self) -> Option<Permit<'a>> {
         let pool = &*self.semaphore.0;
         if pool.line.defers(pool, self.key) { None } else { self.try_acquire() }
     }

@@ -40,11 +40,14 @@ impl Permit<'_> {
         self.end(Verdict::Ignored);
     }
 
-    pub(crate) fn end(mut self, verdict: Verdict) {
+    /// Gives the permits back after a call that ended in any of the three ways.
+    #[inline]
+    pub fn end(mut self, verdict: Verdict) {
         self.verdict = verdict;
     }
 
     /// The same permits, with a handle of their own on the semaphore, to move to another task.
+    #[inline]
     pub fn into_owned(mut self) -> Permit<'static> {
         let semaphore = Cow::Owned(Semaphore::clone(&self.semaphore));
         let verdict = mem::replace(&mut self.verdict, Verdict::Ignored);

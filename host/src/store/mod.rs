@@ -24,6 +24,11 @@ use crate::clock::Source;
 use crate::memory::Arena;
 use crate::process::PerProcess;
 
+/// Whether `store` names one that processes share.
+pub fn is_shared(store: &str) -> bool {
+    matches!(address::Namespace::parse(store), Ok(Some(_)))
+}
+
 /// A limiter, semaphore, budget or breaker whose options have been checked.
 ///
 /// The two texts are hashed into segments, so they are part of the format.

@@ -1,0 +1,64 @@
+"""Awaits a coroutine behind a circuit. Its verdicts and its timeout are worked out in Rust."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from . import _loops
+from ._errors import Rejected
+from ._waiting import wake_on
+
+if TYPE_CHECKING:
+    from ._native import Attempt, Circuit, _Waiter
+
+
+async def call(
+    circuit: Circuit,
+    function: Callable[..., Awaitable[Any]],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    started: tuple[Attempt, Awaitable[Any]] | None = None,
+) -> Any:
+    """Awaits `function`, or what it has returned if it was `started` already."""
+    try:
+        attempt, work = started or (circuit._begin(), None)
+    except Rejected as error:
+        return await _fall_back(circuit, error, args, kwargs)
+    try:
+        if work is None:
+            work = function(*args, **kwargs)
+        expiry = attempt._expiry()
+        result = await (work if expiry is None else _until(expiry, attempt, work))
+    except BaseException as error:
+        if not attempt._raised(error):
+            raise
+        return await _fall_back(circuit, error, args, kwargs)
+    attempt._returned(result)
+    return result
+
+
+async def _fall_back(
+    circuit: Circuit, error: BaseException, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    result = circuit._fall_back(error, args, kwargs)
+    return await result if inspect.isawaitable(result) else result
+
+
+async def _until(expiry: _Waiter[bool], attempt: Attempt, work: Awaitable[Any]) -> Any:
+    """Awaits `work`, and cancels it at the expiry."""
+    loop = _loops.current()
+
+    def check() -> None:
+        if expiry.poll(partial(wake_on, loop, expiry, check)):
+            cancel()
+
+    with loop.cancellable() as cancel:
+        try:
+            loop.call_soon(check)
+            return await work
+        finally:
+            expiry.close()
+    raise attempt._time_out()

@@ -1,0 +1,116 @@
+//! Making a circuit breaker.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::{PyBaseException, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
+use pyo3::{PyTraverseError, PyVisit};
+use rillgate::StateChange;
+
+use crate::circuit::{Circuit, Rules, state_name};
+use crate::convert::bounded;
+use crate::errors::{self, ConfigError};
+use crate::options::{Options, Recipe, Reduced, callable, pass_on, plain, set_up, time};
+use crate::view::View;
+use crate::waiter::notify;
+
+/// Stops calling a service that is failing, for each key separately.
+///
+/// By default it opens for 5 s when half of at least 20 calls in 10 s have failed, or 20 in a row.
+#[pyclass(frozen, subclass, extends = Circuit, module = "rillgate")]
+pub struct CircuitBreaker {
+    recipe: Recipe,
+    /// The listener's one reference, which only this shows to the collector. Whatever can make the
+    /// breaker call it keeps this alive.
+    on_change: Option<Arc<Py<PyAny>>>,
+}
+
+/// A function of the error, or classes for `isinstance`.
+fn errors_to_ignore(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
+    if value.is_callable() && !value.is_instance_of::<PyType>() {
+        return Ok(value.clone().unbind());
+    }
+    let is_several = value.is_instance_of::<PyTuple>() || value.is_instance_of::<PyList>();
+    let classes: Vec<Bound<'_, PyAny>> =
+        if is_several { value.extract()? } else { vec![value.clone()] };
+    let is_error = |it: &Bound<'_, PyAny>| {
+        it.cast::<PyType>().is_ok_and(|it| it.is_subclass_of::<PyBaseException>().unwrap_or(false))
+    };
+    match classes.iter().all(is_error) {
+        true => Ok(PyTuple::new(value.py(), classes)?.into_any().unbind()),
+        false => Err(PyTypeError::new_err(format!(
+            "{name} must be exception classes, or a function of one"
+        ))),
+    }
+}
+
+fn announce(listener: &Py<PyAny>, StateChange { key, from, to, .. }: StateChange<'_>) {
+    Python::try_attach(|py| {
+        notify(py, listener, || {
+            let key = key.map(|key| PyString::new(py, &String::from_utf8_lossy(key)));
+            listener.call1(py, (key, state_name(from), state_name(to)))
+        });
+    });
+}
+
+#[pymethods]
+impl CircuitBreaker {
+    #[new]
+    #[pyo3(signature = (**options))]
+    #[pyo3(text_signature = "(*, failure_rate=0.5, failure_count=None, consecutive_failures=20, \
+        slow_rate=None, slow_after=None, min_calls=20, window=10, open_for=5, probes=1, probe_timeout=30, \
+        timeout=None, concurrency=None, fallback=None, ignore=None, is_failure=None, on_change=None, \
+        store='memory', name=None, max_keys=None, clock=None)")]
+    fn new(
+        py: Python<'_>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<PyClassInitializer<Self>> {
+        let (mut builder, mut options) =
+            (rillgate::CircuitBreaker::builder(), Options::new(py, options)?);
+        if let Some(share) = options.switch("failure_rate", plain::<f64>)? {
+            builder = builder.failure_rate(share);
+        }
+        if let Some(count) = options.switch("consecutive_failures", bounded::<u32>)? {
+            builder = builder.consecutive_failures(count);
+        }
+        match (options.take("slow_rate", plain)?, options.take("slow_after", time)?) {
+            (Some(share), Some(after)) => builder = builder.slow_rate(share, after),
+            (None, None) => {}
+            _ => {
+                return Err(ConfigError::new_err(
+                    "slow_after and slow_rate go together: write both, or neither",
+                ));
+            }
+        }
+        pass_on!(builder, options: failure_count by bounded::<u32>, min_calls by bounded, window by time);
+        pass_on!(builder, options: open_for by time, probes by bounded, probe_timeout by time);
+        let rules = Rules {
+            timeout: options.take("timeout", time)?,
+            concurrency: options.take("concurrency", plain)?,
+            fallback: options.take("fallback", callable)?,
+            ignore: options.take("ignore", errors_to_ignore)?,
+            is_failure: options.take("is_failure", callable)?,
+        };
+        let on_change = options.take("on_change", callable)?.map(Arc::new);
+        if let Some(listener) = on_change.clone() {
+            builder = builder.on_change(move |change| announce(&listener, change));
+        }
+        set_up!(builder, options);
+        let this = Self { recipe: options.finish()?, on_change };
+        let breaker = py.detach(|| builder.build()).map_err(errors::config)?;
+        Ok(PyClassInitializer::from(Circuit::new(breaker, rules, View::WHOLE)).add_subclass(this))
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        self.recipe.show(py, "CircuitBreaker", &[], &["fallback", "is_failure", "on_change"])
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> Reduced<'py> {
+        this.get().recipe.reduce(this.get_type().into_any(), PyTuple::empty(this.py()))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.recipe.0).and(visit.call(self.on_change.as_deref()))
+    }
+}

@@ -1,0 +1,73 @@
+//! `rillgate._native`: converts arguments, errors and units, and holds no logic of its own.
+//!
+//! The doc comments of classes and methods are their Python docstrings.
+
+mod attempt;
+mod breaker;
+mod budget;
+mod call;
+mod circuit;
+mod clock;
+mod convert;
+mod decision;
+mod entered;
+mod errors;
+mod hot;
+mod limiter;
+mod options;
+mod permit;
+mod semaphore;
+mod view;
+mod waiter;
+
+use pyo3::prelude::*;
+
+/// Deletes all that is kept in a shared store, such as "shm://myapp".
+///
+/// Whoever has it open goes on with the old counts, and whoever opens it next starts afresh.
+#[pyfunction]
+fn remove_store(py: Python<'_>, store: &str) -> PyResult<()> {
+    py.detach(|| rillgate::remove_store(store)).map_err(errors::config)
+}
+
+#[pymodule(gil_used = false)]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        attempt::Attempt,
+        breaker::CircuitBreaker,
+        budget::{Budget, Grant},
+        call::{Call, decide_all},
+        circuit::Circuit,
+        clock::ManualClock,
+        decision::{Decision, Standing},
+        limiter::{Limiter, Stats},
+        permit::Permit,
+        remove_store,
+        semaphore::{Permits, Semaphore},
+        waiter::Waiter,
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::hot::install(module.py())?;
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}
+
+/// A function or class of the package's Python half, looked up once.
+macro_rules! helper {
+    ($py:expr, $module:literal, $name:literal) => {{
+        static FOUND: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
+        FOUND.import($py, concat!("rillgate.", $module), $name)
+    }};
+}
+
+use helper;
+
+/// Locks a value that is only ever swapped, so that no Python code runs meanwhile.
+fn lock<T>(value: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    value.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,98 @@
+//! A Rust future that Python polls.
+
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
+
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+
+use crate::{helper, lock};
+
+type Pending = Pin<Box<dyn Future<Output = PyResult<Py<PyAny>>> + Send>>;
+
+/// A wait that has not begun. Polling it joins its queue, and closing it leaves.
+#[pyclass(frozen, generic, name = "_Waiter", module = "rillgate._native")]
+pub struct Waiter(Mutex<Option<Pending>>);
+
+impl Waiter {
+    pub fn new<T: for<'py> IntoPyObject<'py>>(
+        future: impl Future<Output = PyResult<T>> + Send + 'static,
+    ) -> Self {
+        let converted = async move {
+            future.await.and_then(|value| Python::attach(|py| value.into_py_any(py)))
+        };
+        Self(Mutex::new(Some(Box::pin(converted))))
+    }
+
+    /// Blocks this thread for the result.
+    pub fn block(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        match self.poll(None)? {
+            Some(result) => Ok(result.into_bound(py)),
+            None => helper!(py, "_waiting", "block")?.call1((self,)),
+        }
+    }
+
+    /// A coroutine for the result.
+    pub fn wait(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        helper!(py, "_waiting", "wait")?.call1((self,))
+    }
+
+    /// The same, as one that `async with` can enter too.
+    pub fn acquiring(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        helper!(py, "_waiting", "Acquiring")?.call1((self,))
+    }
+}
+
+#[pymethods]
+impl Waiter {
+    /// The result, or else None. `wake` is then called, on any thread, when it is worth polling again.
+    #[pyo3(signature = (wake = None))]
+    fn poll(&self, wake: Option<Py<PyAny>>) -> PyResult<Option<Py<PyAny>>> {
+        // Polling may wake other waiters, and so run any Python code.
+        let Some(mut future) = lock(&self.0).take() else { return Ok(None) };
+        let waker =
+            wake.map_or_else(|| Waker::noop().clone(), |wake| Arc::new(Callback(wake)).into());
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(result) => result.map(Some),
+            Poll::Pending => {
+                *lock(&self.0) = Some(future);
+                Ok(None)
+            }
+        }
+    }
+
+    /// Leaves the queue, and gives back anything that was taken for it.
+    fn close(&self) {
+        let future = lock(&self.0).take();
+        drop(future);
+    }
+}
+
+struct Callback(Py<PyAny>);
+
+impl Wake for Callback {
+    fn wake(self: Arc<Self>) {
+        Python::try_attach(|py| {
+            notify(py, &self.0, || self.0.call0(py));
+            drop(self);
+        });
+    }
+}
+
+/// Calls back into Python from wherever the library happens to be, which may be in a destructor while
+/// an exception is being raised. An error cannot be returned, so it is printed.
+pub fn notify(py: Python<'_>, callback: &Py<PyAny>, call: impl Fn() -> PyResult<Py<PyAny>>) {
+    let raising = PyErr::take(py);
+    match call() {
+        // Ctrl-C is for the program. It must cost it neither the interrupt nor the callback.
+        Err(error) if error.is_instance_of::<PyKeyboardInterrupt>(py) => {
+            let _ = call();
+            let _ = py.import("_thread").and_then(|thread| thread.call_method0("interrupt_main"));
+        }
+        Err(error) => error.write_unraisable(py, Some(callback.bind(py))),
+        Ok(_) => {}
+    }
+    raising.into_iter().for_each(|error| error.restore(py));
+}
