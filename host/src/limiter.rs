@@ -247,6 +247,11 @@ impl Limiter {
         Ok(())
     }
 
+    /// The rate that is in force, as text that [`set_rate`](Self::set_rate) takes.
+    pub fn rate(&self) -> String {
+        Vec::from_iter(self.0.gates.iter().map(|gate| gate.policy().rate().to_string())).join("; ")
+    }
+
     /// The limits that are in force, in the order written.
     pub fn policies(&self) -> Vec<Policy> {
         self.0.gates.iter().map(Gate::policy).collect()

@@ -89,7 +89,7 @@ impl Limiter {
     /// The rate that is in force.
     #[getter]
     fn rate(this: &Bound<'_, Self>) -> String {
-        Vec::from_iter(limiter(this).policies().iter().map(|it| it.rate().to_string())).join("; ")
+        limiter(this).rate()
     }
 
     /// Refuses a key, or with none every key, as after an upstream 429. A pause only extends.

@@ -23,6 +23,16 @@ fn decide_for_a_while(limiters: &[Limiter]) {
     }
 }
 
+/// Charges a log in every tick, until its key and no key both have their widest ring.
+fn widen_rings(log: &Limiter) {
+    for call in [log.cost(1), log.key("ada")] {
+        let start = Instant::now();
+        while start.elapsed() < Duration::from_millis(300) {
+            call.charge();
+        }
+    }
+}
+
 #[test]
 fn rate_decisions_make_no_system_call() {
     scene(|scene| {
@@ -32,7 +42,10 @@ fn rate_decisions_make_no_system_call() {
         let mut limiters = Vec::from(Algorithm::ALL.map(|it| single(it).unwrap()));
         limiters.push(scene.limiter("5/10ms; 20/100ms"));
         // Another process makes what room these keys need.
-        elsewhere(|| decide_for_a_while(&limiters));
+        elsewhere(|| {
+            widen_rings(&limiters[1]);
+            decide_for_a_while(&limiters);
+        });
         elsewhere(|| {
             os::forbid_system_calls();
             decide_for_a_while(&limiters);

@@ -240,6 +240,13 @@ impl Policy {
         u64::try_from(time).unwrap_or(u64::MAX).saturating_add(self.warmup())
     }
 
+    /// What the rate allows in `span`, held to between 1 and the most that one call can cost.
+    pub fn portion(&self, span: Duration) -> u64 {
+        let share = self.rate.speed(0).times_up_to(nanoseconds(span), u64::MAX.into()) as u64;
+        let has_most = self.algorithm.is_window() || self.algorithm == Algorithm::TokenBucket;
+        share.min(if has_most { self.burst() } else { u64::MAX }).max(1)
+    }
+
     /// What a token bucket holds.
     #[inline(always)]
     pub(crate) const fn burst(&self) -> u64 {

@@ -1,0 +1,79 @@
+/** The native half, and the board of numbers through which its fastest calls are made. */
+
+import { Addon } from '../native';
+
+/** The places on the board. `node/src/calls.rs` says what each is for. */
+export const enum At {
+  Id,
+  Cost,
+  Verb,
+  Answer,
+  RetryAfter,
+  Limit,
+  Remaining,
+  ResetAfter,
+  Wait,
+  Degraded,
+  Change,
+}
+
+export const enum Answer {
+  Admitted,
+  RateLimited,
+  ConcurrencyLimited,
+  CircuitOpen,
+  CostTooLarge,
+  Pending,
+}
+
+export const enum Verb {
+  Decide,
+  Peek,
+  Charge,
+  Reserve,
+}
+
+export const enum Verdict {
+  Success,
+  Failure,
+  Ignored,
+}
+
+interface Hot {
+  board: ArrayBuffer;
+  tryAcquire: () => void;
+  tryAcquireKey: (key: string) => void;
+  decide: (key: string | undefined) => string;
+  takePermits: (key: string | undefined) => void;
+  begin: (key?: string) => void;
+  end: () => void;
+}
+
+/** What the addon calls when some waiters are worth polling. */
+export const wakes: { handler?: () => void } = {};
+
+export const hot = {} as Hot;
+export const addon = new Addon(hot, () => wakes.handler?.());
+export const board = new Float64Array(hot.board);
+
+const collected = new FinalizationRegistry<number>((id) => {
+  addon.free(id);
+});
+
+/** Frees a native object when `owner` is collected, and returns its number. */
+export function own(owner: object, id: number): number {
+  collected.register(owner, id, owner);
+  return id;
+}
+
+/** Takes that back, for an object that is about to be freed another way. */
+export function disown(owner: object): void {
+  collected.unregister(owner);
+}
+
+/** Ends a permit or a breaker's call. */
+export function end(id: number, verdict: Verdict): void {
+  board[At.Id] = id;
+  board[At.Verb] = verdict;
+  hot.end();
+}

@@ -1,0 +1,168 @@
+/** Named rates and a concurrency limit, in one all-or-nothing call. */
+
+import { At, addon, board, disown, own } from './addon';
+import { type Key, checkCount, checkFunction, checkKey, checkText, checkTime, wrongType } from './check';
+import { LIMIT, type LimitOptions } from './limiter';
+import { SETUP, type StoreOptions, read } from './options';
+import { configured } from './translate';
+import { type Term, type WaitOptions, checkWait, resolve, wait, wakeSoon } from './waiting';
+
+/** An amount for each of a budget's rates. */
+export type Costs<Name extends string = string> = Readonly<Record<Name, number>>;
+
+export interface BudgetOptions extends StoreOptions {
+  /** How many grants each key may hold at once. By default, any number. */
+  concurrency?: number | undefined;
+}
+
+function entries(what: string, object: unknown): [string, unknown][] {
+  if (typeof object === 'object' && object !== null) return Object.entries(object);
+  throw wrongType(what, 'an object with an entry for each name', object);
+}
+
+function checkCosts(costs: unknown): [string, number][] {
+  return entries('costs', costs).map(([name, cost]) => [name, checkCount(`the cost of ${name}`, cost)]);
+}
+
+/**
+ * A call that a budget has admitted. It is in flight until it is settled or released, which `using`
+ * does. One that is never settled stays fully charged.
+ */
+export class Grant<Name extends string = string> implements Disposable {
+  readonly #budget: Budget<Name>;
+  #id: number | undefined;
+
+  /** @internal */
+  constructor(
+    budget: Budget<Name>,
+    id: number,
+    /** How long it waited. */
+    readonly waitMs: number,
+  ) {
+    this.#budget = budget;
+    this.#id = own(this, id);
+  }
+
+  /** Ends the call, and corrects the rates that are named to their real costs. Only the first counts. */
+  settle(costs: Partial<Costs<Name>>): void {
+    const real = checkCosts(costs);
+    // A wrong name leaves the grant as it was.
+    for (const [name] of real) this.#budget.left(name, undefined);
+    this.#end((id) => {
+      addon.settleGrant(id, real);
+    });
+  }
+
+  /** Ends a call that was never made, and gives back what is still counted of it. */
+  refund(): void {
+    this.#end((id) => {
+      addon.refundGrant(id);
+    });
+  }
+
+  /** Ends the call, and leaves it to be settled later. */
+  release(): void {
+    if (this.#id !== undefined) addon.releaseGrant(this.#id);
+    wakeSoon();
+  }
+
+  [Symbol.dispose](): void {
+    this.release();
+  }
+
+  #end(free: (id: number) => void): void {
+    if (this.#id === undefined) return;
+    disown(this);
+    free(this.#id);
+    this.#id = undefined;
+    wakeSoon();
+  }
+}
+
+/** Several named rates and a limit on calls in flight, for each key, taken all together or not at all. */
+export class Budget<Name extends string = string> {
+  readonly #id: number;
+  readonly #names: string[];
+
+  /** Each rate is its text, or an object with that as `rate` and a limiter's options. */
+  constructor(
+    rates: Readonly<Record<Name, string | (LimitOptions & { rate: string })>>,
+    options: BudgetOptions = {},
+  ) {
+    const limits = entries('rates', rates).map(([name, it]): [string, { rate: string }] => {
+      const given = typeof it === 'object' && it ? read(it, { rate: checkText, ...LIMIT }) : { rate: it };
+      return [name, { ...given, rate: checkText(`the rate of ${name}`, given.rate) }];
+    });
+    const given = read(options, { concurrency: checkCount, ...SETUP });
+    this.#id = own(this, configured(() => addon.openBudget(limits, given.concurrency, given)));
+    this.#names = limits.map(([name]) => name);
+  }
+
+  /** Takes the costs if they all fit. Every rate must be named. */
+  tryAcquire(costs: Costs<Name>, key?: string): Grant<Name> | null {
+    const id = configured(() => addon.tryGrant(this.#id, checkKey(key), checkCosts(costs)));
+    return id === null ? null : new Grant(this, id, 0);
+  }
+
+  /**
+   * Waits until the costs all fit, in order of arrival, and holds nothing meanwhile. It rejects with
+   * `RateLimited` or `ConcurrencyLimited` at the timeout, and with `CostTooLarge` at once.
+   */
+  async acquire(costs: Costs<Name>, options: WaitOptions & { key?: Key } = {}): Promise<Grant<Name>> {
+    const timeout = checkWait(options, 'key');
+    const id = configured(() => addon.waitGrant(this.#id, checkKey(options.key), checkCosts(costs), timeout));
+    return wait(id, options.signal, () => new Grant(this, board[At.Id], board[At.Wait]));
+  }
+
+  /** A function that holds a grant until what `fn` returns has settled. It always returns a promise. */
+  wrap<This, Args extends unknown[], Result>(
+    fn: (this: This, ...args: Args) => Result,
+    options: WaitOptions & { costs: Term<Costs<Name>, NoInfer<Args>>; key?: Term<Key, NoInfer<Args>> },
+  ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
+    checkFunction('fn', fn);
+    checkWait(options, 'costs', 'key');
+    const { costs, key, ...waiting } = options;
+    const acquire = this.acquire.bind(this);
+    return async function (...args): Promise<Awaited<Result>> {
+      const grant = await acquire(resolve(costs, this, args), { ...waiting, key: resolve(key, this, args) });
+      try {
+        return await fn.apply(this, args);
+      } finally {
+        grant.settle({});
+      }
+    };
+  }
+
+  /** How much of each rate is left. */
+  remaining(key?: string): Costs<Name> {
+    return Object.fromEntries(this.#names.map((name) => [name, this.left(name, key)])) as Costs<Name>;
+  }
+
+  /** @internal */
+  left(name: string, key: Key): number {
+    return configured(() => addon.remaining(this.#id, checkKey(key), name));
+  }
+
+  /** How many grants are held. */
+  inFlight(key?: string): number {
+    return addon.inFlight(this.#id, checkKey(key));
+  }
+
+  /** How many calls are waiting in this process. */
+  get waiters(): number {
+    return addon.budgetWaiters(this.#id);
+  }
+
+  /** Admits nothing for a key, or with `undefined` for any, as after a 429. A pause only extends. */
+  pause(key: string | undefined, ms: number): void {
+    addon.pauseBudget(this.#id, checkKey(key), checkTime('a pause', ms));
+  }
+
+  /** Changes one rate, and keeps what each key has used. */
+  setRate(name: Name, rate: string): void {
+    configured(() => {
+      addon.setBudgetRate(this.#id, checkText('name', name), checkText('rate', rate));
+    });
+    wakeSoon();
+  }
+}

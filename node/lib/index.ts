@@ -1,0 +1,27 @@
+/** Exact, lock-free rate limits, semaphores, budgets and circuit breakers. */
+
+export { Attempt, Circuit, CircuitBreaker } from './breaker';
+export type { BreakerOptions, CircuitState, StateChange } from './breaker';
+export { Budget, Grant } from './budget';
+export type { BudgetOptions, Costs } from './budget';
+export { ManualClock } from './clock';
+export { Decision } from './decision';
+export type { Standing } from './decision';
+export {
+  CallTimeout,
+  CircuitOpen,
+  ConcurrencyLimited,
+  ConfigError,
+  CostTooLarge,
+  RateLimited,
+  Rejected,
+  StoreUnavailable,
+} from './errors';
+export { Call, Limiter, decideAll } from './limiter';
+export type { Algorithm, LimitOptions, LimiterOptions, Stats } from './limiter';
+export { removeStore } from './options';
+export type { StoreOptions } from './options';
+export { Permit, Semaphore } from './semaphore';
+export type { AdaptiveOptions } from './semaphore';
+export { throttle } from './throttle';
+export type { AcquireOptions, WaitOptions, WrapOptions } from './waiting';

@@ -1,0 +1,56 @@
+/** The addon's errors and refusals, as the package's classes. */
+
+import { Answer, At, board } from './addon';
+import {
+  CircuitOpen,
+  ConcurrencyLimited,
+  ConfigError,
+  CostTooLarge,
+  RateLimited,
+  StoreUnavailable,
+} from './errors';
+
+/** The options whose names differ from Rust's. */
+const NAMES: Record<string, string> = {
+  cold_factor: 'coldFactor',
+  consecutive_failures: 'consecutiveFailures',
+  failure_rate: 'failureRate',
+  max_keys: 'maxKeys',
+  min_calls: 'minCalls',
+  open_for: 'openForMs',
+  probe_timeout: 'probeTimeoutMs',
+  remove_store: 'removeStore',
+  retry_after: 'retryAfterMs',
+  slow_rate: 'slowRate',
+  start_empty: 'startEmpty',
+};
+
+/** Makes a native call that may find a mistake in a configuration. */
+export function configured<T>(call: () => T): T {
+  try {
+    return call();
+  } catch (error) {
+    const { code, message } = error as { code?: string; message: string };
+    // What is in quotes or in a path is the user's own text.
+    const text = message.replace(/"(?:[^"\\]|\\.)*"|\S*\/\S+|\w+_\w+/g, (it) => NAMES[it] ?? it);
+    if (code === 'CONFIG') throw new ConfigError(text);
+    if (code === 'STORE_UNAVAILABLE') throw new StoreUnavailable(text);
+    throw error;
+  }
+}
+
+/** The refusal that is on the board. */
+export function rejection(): Error {
+  switch (board[At.Answer] as Answer) {
+    case Answer.ConcurrencyLimited:
+      return new ConcurrencyLimited('too many calls at once');
+    case Answer.CircuitOpen:
+      return new CircuitOpen('the circuit is open', board[At.RetryAfter]);
+    case Answer.CostTooLarge:
+      return new CostTooLarge(
+        'the cost is more than the limit can ever admit: lower it, or raise the limit',
+      );
+    default:
+      return new RateLimited('rate limited', board[At.RetryAfter]);
+  }
+}

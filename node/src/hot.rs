@@ -1,0 +1,199 @@
+//! Raw Node-API callbacks for the calls that are made for each request. A `#[napi]` method would take
+//! ten times as long as the decision. All the addon's `unsafe` is here.
+//!
+//! They ignore `this`, and find their objects by number, through their data slot. That points to a
+//! [`Context`] which lives until its thread's JavaScript has stopped for good.
+
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::{self, null_mut};
+use std::rc::Rc;
+
+use napi::bindgen_prelude::{Object, Unknown};
+use napi::sys::{self, napi_callback_info, napi_env, napi_value};
+use napi::{Env, JsValue, check_status};
+use rillgate::{Decision, Share};
+use smallvec::SmallVec;
+
+use crate::calls::{self, Board};
+use crate::objects::Objects;
+use crate::units::utf8;
+
+pub struct Context {
+    pub objects: Objects,
+    board: *const Board,
+}
+
+impl Context {
+    /// Makes the board and the callbacks, and sets them on `exports`.
+    pub fn install(env: &Env, exports: &mut Object<'_>) -> napi::Result<Rc<Self>> {
+        let (mut board, mut buffer) = (null_mut(), null_mut());
+        // SAFETY: the buffer is zeros, and aligned for any number. The reference is never deleted, so
+        // its memory lasts as long as the environment. `node/lib` never transfers it.
+        unsafe {
+            check_status!(sys::napi_create_arraybuffer(
+                env.raw(),
+                size_of::<Board>(),
+                &raw mut board,
+                &raw mut buffer
+            ))?;
+            check_status!(sys::napi_create_reference(env.raw(), buffer, 1, &mut null_mut()))?;
+            exports.set("board", Unknown::from_raw_unchecked(env.raw(), buffer))?;
+        }
+        let context = Rc::new(Self { objects: Objects::default(), board: board.cast() });
+        // A worker that is terminated gives its permits back, and leaves its queues.
+        env.add_env_cleanup_hook(context.clone(), |context| context.objects.clear())?;
+        for (name, callback) in CALLBACKS {
+            let (data, mut function) = (Rc::as_ptr(&context).cast_mut().cast(), null_mut());
+            // SAFETY: the hook above keeps the context for as long as anything can be called.
+            unsafe {
+                check_status!(sys::napi_create_function(
+                    env.raw(),
+                    ptr::null(),
+                    0,
+                    Some(callback),
+                    data,
+                    &raw mut function
+                ))?;
+                exports.set(name, Unknown::from_raw_unchecked(env.raw(), function))?;
+            }
+        }
+        Ok(context)
+    }
+
+    #[inline(always)]
+    pub fn board(&self) -> &Board {
+        // SAFETY: see `install`. JavaScript does not run while the addon does.
+        unsafe { &*self.board }
+    }
+}
+
+type Callback = unsafe extern "C" fn(napi_env, napi_callback_info) -> napi_value;
+
+/// A callback that takes a key, or with `false` nothing, and returns nothing.
+macro_rules! callback {
+    ($has_key:literal, $call:path) => {{
+        unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
+            // SAFETY: Node calls it, and `install` set its data.
+            unsafe {
+                enter::<$has_key>(env, info, |it, key| {
+                    $call(&it.objects, it.board(), key).map(|()| null_mut())
+                })
+            }
+        }
+        callback
+    }};
+}
+
+const CALLBACKS: [(&str, Callback); 6] = [
+    ("tryAcquire", callback!(false, calls::try_acquire)),
+    ("tryAcquireKey", callback!(true, calls::try_acquire)),
+    ("takePermits", callback!(true, calls::take_permits)),
+    ("begin", callback!(true, calls::begin)),
+    ("end", callback!(false, calls::end)),
+    ("decide", decide),
+];
+
+unsafe extern "C" fn decide(env: napi_env, info: napi_callback_info) -> napi_value {
+    let decide = |context: &Context, key: Option<&[u8]>| {
+        let limiter = context.objects.find(context.board().id.get())?;
+        match calls::decide(&limiter, context.board(), key) {
+            Ok(decision) => context.report(&Env::from_raw(env), decision).ok().map(|it| it.raw()),
+            Err(error) => {
+                // SAFETY: this is the environment of the call.
+                unsafe { napi::JsError::from(crate::config(error)).throw_into(env) };
+                Some(null_mut())
+            }
+        }
+    };
+    // SAFETY: as in `callback`.
+    unsafe { enter::<true>(env, info, decide) }
+}
+
+/// Runs `call` with its context and its key, which is its first argument if that is a string.
+#[inline(always)]
+unsafe fn enter<const HAS_KEY: bool>(
+    env: napi_env,
+    info: napi_callback_info,
+    call: impl Fn(&Context, Option<&[u8]>) -> Option<napi_value>,
+) -> napi_value {
+    let (mut count, mut argument, mut data) = (1, null_mut(), null_mut());
+    let (count_at, argument_at) =
+        if HAS_KEY { (&raw mut count, &raw mut argument) } else { (null_mut(), null_mut()) };
+    // SAFETY: there is room for the arguments asked for, and the data is a live context.
+    let context = unsafe {
+        sys::napi_get_cb_info(env, info, count_at, argument_at, null_mut(), &raw mut data);
+        &*data.cast::<Context>()
+    };
+    let run = || match HAS_KEY && count > 0 {
+        // SAFETY: the argument is a value of this call.
+        true => unsafe { with_key(env, argument, |key| call(context, key)) },
+        false => call(context, None),
+    };
+    catch_unwind(AssertUnwindSafe(run)).ok().flatten().unwrap_or_else(|| {
+        // SAFETY: both texts end with a zero.
+        unsafe { sys::napi_throw_error(env, c"INTERNAL".as_ptr(), c"rillgate has a bug".as_ptr()) };
+        null_mut()
+    })
+}
+
+/// Reads a string as UTF-16, which loses nothing, and which the engine only has to copy.
+#[inline(always)]
+unsafe fn with_key<T>(env: napi_env, value: napi_value, call: impl Fn(Option<&[u8]>) -> T) -> T {
+    const ROOM: usize = 128;
+    let (mut units, mut len) = ([MaybeUninit::<u16>::uninit(); ROOM], 0);
+    // SAFETY: the engine writes `len` units and a zero, within the room that it is told of.
+    unsafe {
+        let read = |start: *mut u16, room, len| {
+            sys::napi_get_value_string_utf16(env, value, start, room, len)
+        };
+        if read(units.as_mut_ptr().cast(), ROOM, &raw mut len) != sys::Status::napi_ok {
+            return call(None);
+        }
+        if len == ROOM - 1 {
+            read(null_mut(), 0, &raw mut len);
+            let mut all = vec![0; len + 1];
+            read(all.as_mut_ptr(), len + 1, &raw mut len);
+            return call(Some(&utf8(&all[..len])));
+        }
+        let (units, mut bytes, mut any) =
+            (units[..len].assume_init_ref(), [MaybeUninit::uninit(); ROOM], 0);
+        for (byte, &unit) in bytes.iter_mut().zip(units) {
+            byte.write(unit as u8);
+            any |= unit;
+        }
+        if any < 0x80 {
+            call(Some(bytes[..len].assume_init_ref()))
+        } else {
+            call(Some(&utf8(units)))
+        }
+    }
+}
+
+/// A decision's shares travel as the bytes of a string, so that one which is never settled needs no
+/// freeing. They point to their limiters, which the decision's JavaScript object keeps alive.
+impl Context {
+    /// Posts a decision on the board, and returns its shares.
+    #[inline]
+    pub fn report<'env>(&self, env: &Env, decision: Decision<'_>) -> napi::Result<Unknown<'env>> {
+        self.board().post_decision(&decision);
+        let (mut shares, mut text) = (SmallVec::<[Share<'_>; 2]>::new(), null_mut());
+        decision.for_each_share(|share| shares.push(share));
+        // SAFETY: the engine copies these bytes, and does not look at them.
+        unsafe {
+            let (start, len) = (shares.as_ptr().cast(), size_of_val(&*shares) as isize);
+            check_status!(sys::napi_create_string_latin1(env.raw(), start, len, &raw mut text))?;
+            Ok(Unknown::from_raw_unchecked(env.raw(), text))
+        }
+    }
+}
+
+/// The shares that [`Context::report`] returned.
+pub fn shares(text: &[u16]) -> impl Iterator<Item = Share<'_>> {
+    text.as_chunks::<{ size_of::<Share<'_>>() }>().0.iter().map(|units| {
+        // SAFETY: only `Decision` in `node/lib` has such a string, in a private field beside its limiters.
+        unsafe { std::mem::transmute(units.map(|unit| unit as u8)) }
+    })
+}
