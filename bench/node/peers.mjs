@@ -50,10 +50,11 @@ async function compare(...sides) {
   return times.map(median);
 }
 
-const KEY = "'user-' + number";
+const KEY = "'user-000000' + (1e6 + number)";
+const SHORT_KEY = "'user-' + number";
 const fixed = () => new Limiter(`${PLENTY}/hour`, { algorithm: 'fixed_window' });
-const keyed = (keys, call = `it.tryAcquire(${KEY})`) =>
-  compare(timed(call, fixed(), keys), timed(`it.hit(${KEY}, ${HOUR}, ${PLENTY})`, memoryStore(), keys));
+const keyed = (keys, key = KEY, call = `it.tryAcquire(${key})`) =>
+  compare(timed(call, fixed(), keys), timed(`it.hit(${key}, ${HOUR}, ${PLENTY})`, memoryStore(), keys));
 
 function bucket() {
   const peer = new TokenBucket({ bucketSize: PLENTY, tokensPerInterval: PLENTY, interval: 'second' });
@@ -116,9 +117,10 @@ async function work(side) {
 const CASES = {
   'no key, limiter': [2.5, bucket],
   'one key, hitlimit': [1.4, () => keyed(1)],
+  'one short key, hitlimit': [1.4, () => keyed(1, SHORT_KEY)],
   '100,000 keys, hitlimit': [3, () => keyed(100_000)],
   'a million keys, hitlimit': [3, () => keyed(1_000_000)],
-  'decide, one key, hitlimit': [undefined, () => keyed(1, `it.decide(${KEY}).allowed`)],
+  'decide, one key, hitlimit': [undefined, () => keyed(1, KEY, `it.decide(${KEY}).allowed`)],
   'breaker call, cockatiel': [1.5, breaker],
   'two workers, rate-limiter-flexible': [100, twoWorkers],
 };

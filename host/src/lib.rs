@@ -50,7 +50,7 @@ pub use decision::{Decision, OwnedShare, Share, Standing};
 pub use error::{ConfigError, Rejected};
 pub use limiter::{Limiter, Stats};
 pub use rillgate_core::adaptive::Method;
-pub use rillgate_core::breaker::{CircuitState, Verdict};
+pub use rillgate_core::breaker::{CircuitState, Ticket, Verdict};
 pub use rillgate_core::{Algorithm, AsKey, MAX_LIMITS, Policy};
 pub use semaphore::{AdaptiveBuilder, Permit, Permits, Semaphore, SemaphoreBuilder};
 pub use setup::DEFAULT_MAX_KEYS;

@@ -46,6 +46,8 @@ interface Hot {
   decide: (key: string | undefined) => string;
   takePermits: (key: string | undefined) => void;
   begin: (key?: string) => void;
+  admit: (key?: string) => void;
+  record: (key?: string) => void;
   end: () => void;
 }
 

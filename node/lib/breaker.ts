@@ -76,13 +76,15 @@ const CONDITIONS = {
   onChange: checkFunction,
 };
 
-const { begin } = hot;
+const { admit, record } = hot;
 const numbers = board;
 
 /** What a breaker's circuits share. */
 class Wiring<Fallback> {
   readonly id: number;
   readonly options: BreakerOptions<Fallback>;
+  /** Whether a call needs only a ticket, and no native object. */
+  readonly isPlain: boolean;
 
   constructor(options: BreakerOptions<Fallback>) {
     const given = read(options, { ...CONDITIONS, ...SETUP });
@@ -92,13 +94,15 @@ class Wiring<Fallback> {
     const { timeoutMs, fallback, ignore, isFailure, onChange } = options;
     this.id = own(this, configured(() => addon.openBreaker({ ...given, isHeard: !!onChange }, given)));
     this.options = { timeoutMs, fallback, ignore, isFailure, onChange };
+    this.isPlain = (timeoutMs ?? given.concurrency ?? given.slowRate) === undefined;
   }
 
   /** Begins a call, and returns its number or else what `refuse` makes of the board. */
-  begin<Refusal>(key: Key, refuse: () => Refusal): number | Refusal {
+  begin<Refusal>(key: Key, isPlain: boolean, refuse: () => Refusal): number | Refusal {
     numbers[At.Id] = this.id;
-    if (key === undefined) begin();
-    else begin(key);
+    if (!isPlain) hot.begin(key);
+    else if (key === undefined) admit();
+    else admit(key);
     const begun = numbers[At.Answer] === Answer.Admitted ? numbers[At.Id] : refuse();
     this.announce(key);
     return begun;
@@ -106,9 +110,17 @@ class Wiring<Fallback> {
 
   /** Ends a call, and says whether it counted as a failure. */
   end(key: Key, id: number, verdict: Verdict): boolean {
-    end(id, verdict);
+    if (this.isPlain) {
+      numbers[At.Id] = this.id;
+      numbers[At.Cost] = id;
+      numbers[At.Verb] = verdict;
+      if (key === undefined) record();
+      else record(key);
+    } else {
+      end(id, verdict);
+      wakeSoon();
+    }
     const hasFailed = numbers[At.Verb] === Verdict.Failure;
-    wakeSoon();
     this.announce(key);
     return hasFailed;
   }
@@ -124,12 +136,12 @@ class Wiring<Fallback> {
     }
   }
 
-  run(key: Key, fn: (...args: never) => unknown, self: unknown, args: unknown[]): Promise<unknown> {
-    const id = this.begin(key, rejection);
+  run(key: Key, fn: (...args: never[]) => unknown, self: unknown, args: unknown[]): Promise<unknown> {
+    const id = this.begin(key, this.isPlain, rejection);
     if (typeof id !== 'number') return this.fallBack(id, args);
     let work: Promise<unknown>;
     try {
-      work = Promise.resolve(Reflect.apply(fn, self, args));
+      work = Promise.resolve(args.length > 0 ? Reflect.apply(fn, self, args) : fn.call(self));
     } catch (error) {
       work = Promise.reject(error as Error);
     }
@@ -234,7 +246,7 @@ export class Circuit<Fallback = never> {
 
   /** Admits a call, unless the circuit is open or has all its probes out. */
   tryAcquire(key: string | undefined = this.#key): Attempt | null {
-    const id = this.#wiring.begin(checkKey(key), () => null);
+    const id = this.#wiring.begin(checkKey(key), false, () => null);
     if (id === null) return null;
     return new Attempt(id, () => {
       this.#wiring.announce(key);
@@ -247,7 +259,7 @@ export class Circuit<Fallback = never> {
     ...args: Args
   ): Promise<Awaited<Result | Fallback>> {
     checkFunction('fn', fn);
-    return this.#wiring.run(this.#key, fn, undefined, args) as Promise<Awaited<Result | Fallback>>;
+    return this.#wiring.run(this.#key, fn as () => unknown, undefined, args) as Promise<Awaited<Result | Fallback>>;
   }
 
   /** A function that makes each call of `fn` behind this circuit, or behind that of `key`. */
@@ -261,7 +273,7 @@ export class Circuit<Fallback = never> {
     const wiring = this.#wiring;
     return function (...args) {
       try {
-        const running = wiring.run(checkKey(resolve(key, this, args)), fn, this, args);
+        const running = wiring.run(checkKey(resolve(key, this, args)), fn as () => unknown, this, args);
         return running as Promise<Awaited<Result | Fallback>>;
       } catch (error) {
         return Promise.reject(error as Error);

@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
-use rillgate::{Call, CircuitState, Decision, Limiter, Rejected, Semaphore, StateChange, Verdict};
+use rillgate::{
+    Call, CircuitState, Decision, Limiter, Rejected, Semaphore, StateChange, Ticket, Verdict,
+};
 
 use crate::objects::{Object, Objects};
 use crate::options::Breaker;
@@ -86,6 +88,15 @@ impl Board {
         self.degraded.set(u8::from(decision.degraded()).into());
     }
 
+    #[inline]
+    fn verdict(&self) -> Verdict {
+        match self.verb.get() as i32 {
+            0 => Verdict::Success,
+            1 => Verdict::Failure,
+            _ => Verdict::Ignored,
+        }
+    }
+
     /// JavaScript has checked that it is a safe integer.
     #[inline(always)]
     fn cost(&self) -> u64 {
@@ -110,7 +121,7 @@ pub fn permits<'a>(
     key.map_or(semaphore.cost(cost), |key| semaphore.cost(cost).key(key))
 }
 
-#[inline]
+#[inline(always)]
 pub fn circuit<'a>(breaker: &'a Breaker, key: Option<&[u8]>) -> rillgate::Circuit<'a> {
     key.map_or_else(|| (&breaker.circuits).into(), |key| breaker.circuits.key(key))
 }
@@ -178,11 +189,31 @@ pub fn begin(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Option<()>
     Some(())
 }
 
+/// Begins a call that has no timeout, permit or start to remember, and so needs no object. The
+/// number that is posted is its ticket.
+#[inline]
+pub fn admit(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Option<()> {
+    match circuit(&*objects.find(board.id.get())?, key).admit() {
+        Ok(ticket) => board.post_object(ticket.generation.into()),
+        Err(rejected) => board.post_rejection(rejected),
+    }
+    board.post_change();
+    Some(())
+}
+
+/// Ends such a call, whose ticket is in the place of a cost.
+#[inline]
+pub fn record(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Option<()> {
+    let ticket = Ticket { generation: board.cost() as u16, began: 0 };
+    circuit(&*objects.find(board.id.get())?, key).record(ticket, board.verdict());
+    board.post_change();
+    Some(())
+}
+
 /// Ends a permit or a breaker's call, and frees its number.
 #[inline]
 pub fn end(objects: &Objects, board: &Board, _key: Option<&[u8]>) -> Option<()> {
-    const VERDICTS: [Verdict; 3] = [Verdict::Success, Verdict::Failure, Verdict::Ignored];
-    let verdict = *VERDICTS.get(board.verb.get() as usize)?;
+    let verdict = board.verdict();
     match objects.remove(board.id.get())? {
         Object::Permit(permit) => permit.end(verdict),
         Object::Running(running) => board.verb.set((running.end(verdict) as u8).into()),

@@ -87,11 +87,13 @@ macro_rules! callback {
     }};
 }
 
-const CALLBACKS: [(&str, Callback); 6] = [
+const CALLBACKS: [(&str, Callback); 8] = [
     ("tryAcquire", callback!(false, calls::try_acquire)),
     ("tryAcquireKey", callback!(true, calls::try_acquire)),
     ("takePermits", callback!(true, calls::take_permits)),
     ("begin", callback!(true, calls::begin)),
+    ("admit", callback!(true, calls::admit)),
+    ("record", callback!(true, calls::record)),
     ("end", callback!(false, calls::end)),
     ("decide", decide),
 ];

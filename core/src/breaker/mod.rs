@@ -56,9 +56,10 @@ pub struct Change {
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Ticket {
-    generation: u16,
-    /// When the call began, if slow calls are counted.
-    began: u64,
+    /// The generation that admitted it.
+    pub generation: u16,
+    /// When the call began if slow calls are counted, and otherwise zero.
+    pub began: u64,
 }
 
 impl Phase {

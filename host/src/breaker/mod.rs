@@ -225,8 +225,10 @@ impl<'a> Circuit<'a> {
         result.map_err(CallError::Failed)
     }
 
+    /// Admits a call with no [`Attempt`] to end it by itself. [`record`](Self::record) its result
+    /// once, or a probe is lost until its timeout.
     #[inline(always)]
-    fn admit(&self) -> Result<Ticket, Rejected> {
+    pub fn admit(&self) -> Result<Ticket, Rejected> {
         let shared = &*self.breaker.0;
         match on_circuit!(shared, self.key, |it| it.admit_quickly(&shared.clock)) {
             Some(ticket) => Ok(ticket),
@@ -287,8 +289,9 @@ impl<'a> Circuit<'a> {
         Circuit { breaker: Cow::Owned(breaker.into_owned()), key, name }
     }
 
+    /// Takes the result of a call that [`admit`](Self::admit) let through.
     #[inline(always)]
-    fn record(&self, ticket: Ticket, verdict: Verdict) {
+    pub fn record(&self, ticket: Ticket, verdict: Verdict) {
         self.announce(self.breaker.0.record(self.key, ticket, verdict));
     }
 
