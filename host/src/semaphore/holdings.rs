@@ -28,7 +28,7 @@ pub(crate) struct Taken {
 }
 
 pub(crate) struct Holdings {
-    counts: Counts,
+    pub counts: Counts,
     /// Takes the place of `counts` on a shared store.
     books: Option<Box<Books>>,
 }
@@ -64,7 +64,7 @@ impl Holdings {
     }
 
     /// Takes `cost` if it `fits` the number held.
-    #[inline(always)]
+    #[inline]
     pub fn take(
         &self,
         key: Option<Key>,
@@ -78,7 +78,7 @@ impl Holdings {
     }
 
     /// Gives back what was taken, and wakes nobody.
-    #[inline(always)]
+    #[inline]
     pub fn give(&self, key: Option<Key>, cost: u64, lease: Lease) {
         match &self.books {
             None => self.counts.give(key, cost),

@@ -12,10 +12,11 @@ use std::time::Duration;
 
 pub(crate) use builder::check_capacity;
 pub use builder::{AdaptiveBuilder, SemaphoreBuilder};
-use holdings::Taken;
 pub use permit::Permit;
 pub(crate) use pool::Pool;
+use pool::Started;
 use rillgate_core::breaker::Verdict;
+use rillgate_core::ledger::Lease;
 use rillgate_core::{AsKey, Key};
 
 use crate::Rejected;
@@ -149,7 +150,7 @@ impl<'a> Permits<'a> {
         if pool.line.queued(self.key) != 0 {
             return None;
         }
-        Some(self.permit(pool.take(self.key, self.cost).ok()?))
+        Some(self.permit(pool.lend(self.key, self.cost)?))
     }
 
     /// Waits for the permits, for `timeout` at most. A key's waiters go in order of arrival.
@@ -164,7 +165,7 @@ impl<'a> Permits<'a> {
             return Ok(permit);
         }
         let (taken, _) = Wait::new(&*self.semaphore.0, self.key, self.cost, timeout).await?;
-        Ok(self.permit(taken))
+        Ok(self.permit(self.semaphore.0.start(taken)))
     }
 
     /// The first step of [`acquire`](Self::acquire). It is [`try_acquire`](Self::try_acquire),
@@ -183,9 +184,8 @@ impl<'a> Permits<'a> {
     }
 
     #[inline(always)]
-    fn permit(self, Taken { held, lease }: Taken) -> Permit<'a> {
+    fn permit(self, (lease, started): (Lease, Started)) -> Permit<'a> {
         let Self { semaphore, key, cost } = self;
-        let started = semaphore.0.start(held);
         Permit {
             semaphore: Cow::Borrowed(semaphore),
             key,

@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 use std::{fmt, mem, thread};
 
-use rillgate_core::adaptive::{Adaptive, Findings, Sample};
+use rillgate_core::adaptive::Sample;
 use rillgate_core::breaker::Verdict;
 use rillgate_core::ledger::Lease;
 use rillgate_core::{Clock, Key};
 
 use super::Semaphore;
-use super::pool::Started;
-use crate::memory::Placed;
+use super::pool::{Pool, Started};
 
 /// Permits that are held. They go back when this is dropped, by a panic too.
 ///
@@ -52,39 +51,46 @@ impl Permit<'_> {
         let semaphore = Cow::Owned(Semaphore::clone(&self.semaphore));
         let verdict = mem::replace(&mut self.verdict, Verdict::Ignored);
         let (key, cost, started) = (self.key, mem::take(&mut self.cost), self.started);
-        Permit { semaphore, key, cost, lease: self.lease, started, verdict }
+        // A borrowed one has nothing left to drop.
+        let lease = self.lease;
+        if let Cow::Borrowed(_) = self.semaphore {
+            mem::forget(self);
+        }
+        Permit { semaphore, key, cost, lease, started, verdict }
     }
 }
 
-/// Tells an adaptive limit how a permit ended, and says whether the limit may have moved.
-#[cold]
-fn report(
-    adaptive: &Adaptive<Placed<Findings>>,
-    clock: &impl Clock,
+/// Ends permits that are shared or adaptive.
+#[inline(never)]
+fn give_back(
+    pool: &Pool,
+    (key, cost, lease): (Option<Key>, u64, Lease),
     started: Started,
     verdict: Verdict,
-) -> bool {
-    let is_unwinding = thread::panicking() && verdict == Verdict::Success;
-    let verdict = if is_unwinding { Verdict::Failure } else { verdict };
-    let (round, held) = (started.round.into(), started.held.into());
-    adaptive.record(Sample {
-        round,
-        held,
-        latency: clock.now().saturating_sub(started.at),
-        verdict,
-    })
+) {
+    let has_moved = pool.adaptive.as_ref().is_some_and(|adaptive| {
+        let is_unwinding = thread::panicking() && verdict == Verdict::Success;
+        adaptive.record(Sample {
+            round: started.round.into(),
+            held: started.held.into(),
+            latency: pool.clock.now().saturating_sub(started.at),
+            verdict: if is_unwinding { Verdict::Failure } else { verdict },
+        })
+    });
+    pool.held.give(key, cost, lease);
+    if has_moved { pool.line.wake_all(pool) } else { pool.line.released(pool, key) }
 }
 
 impl Drop for Permit<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         let pool = &*self.semaphore.0;
-        let has_moved = pool
-            .adaptive
-            .as_ref()
-            .is_some_and(|it| report(it, &pool.clock, self.started, self.verdict));
-        pool.held.give(self.key, self.cost, self.lease);
-        if has_moved { pool.line.wake_all(pool) } else { pool.line.released(pool, self.key) }
+        if pool.is_plain {
+            pool.held.counts.give(self.key, self.cost);
+            pool.line.released_here(pool, self.key);
+        } else {
+            give_back(pool, (self.key, self.cost, self.lease), self.started, self.verdict);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Weak;
 
 use rillgate_core::adaptive::{Adaptive, AdaptiveOptions, Findings};
+use rillgate_core::ledger::Lease;
 use rillgate_core::semaphore::{Refusal, fits};
 use rillgate_core::sync::{AtomicU64, Ordering};
 use rillgate_core::{Clock, Key, NEVER, Secret};
@@ -19,6 +20,8 @@ use crate::wait::{Line, Proxy, Request, Resource, Turn};
 const FULL_TABLE_RETRY: u64 = 100_000_000;
 
 pub(crate) struct Pool {
+    /// Whether it is neither shared nor adaptive, so that one test finds the shortest way.
+    pub is_plain: bool,
     /// Relaxed: it publishes nothing else. An adaptive pool does not use it.
     pub capacity: Placed<AtomicU64>,
     pub adaptive: Option<Adaptive<Placed<Findings>>>,
@@ -37,6 +40,7 @@ impl Pool {
         this: &Weak<Self>,
     ) -> Self {
         let pool = Self {
+            is_plain: adaptive.is_none() && !ground.arena.is_shared(),
             capacity: ground.arena.place(),
             adaptive: adaptive.map(|options| Adaptive::over(ground.arena.place(), options)),
             held: Holdings::new(ground),
@@ -75,9 +79,24 @@ impl Pool {
     }
 
     /// Takes permits with no regard to waiters.
-    #[inline(always)]
-    pub fn take(&self, key: Option<Key>, cost: u64) -> Result<Taken, Refusal> {
+    #[inline]
+    fn take(&self, key: Option<Key>, cost: u64) -> Result<Taken, Refusal> {
         self.held.take(key, cost, |held| self.fits(held, cost))
+    }
+
+    /// Takes permits with no regard to waiters, and returns what their [`Permit`](crate::Permit) keeps.
+    #[inline(always)]
+    pub fn lend(&self, key: Option<Key>, cost: u64) -> Option<(Lease, Started)> {
+        if !self.is_plain {
+            return self.lend_fully(key, cost);
+        }
+        let fits = |held| fits(held, cost, self.capacity.load(Ordering::Relaxed));
+        self.held.counts.take(key, cost, fits).ok().map(|_| Default::default())
+    }
+
+    #[inline(never)]
+    fn lend_fully(&self, key: Option<Key>, cost: u64) -> Option<(Lease, Started)> {
+        self.take(key, cost).ok().map(|taken| self.start(taken))
     }
 
     /// Where a request for permits stands. At a capacity of zero it waits for a resize.
@@ -97,14 +116,14 @@ impl Pool {
         }
     }
 
-    /// What an adaptive pool must know later of permits that were just taken.
-    #[inline(always)]
-    pub fn start(&self, held: u64) -> Started {
-        self.adaptive.as_ref().map_or(Started::default(), |adaptive| Started {
+    /// What must be known later of permits that were just taken.
+    pub fn start(&self, Taken { held, lease }: Taken) -> (Lease, Started) {
+        let started = self.adaptive.as_ref().map_or(Started::default(), |adaptive| Started {
             at: self.clock.now(),
             round: adaptive.round() as u32,
             held: held as u32,
-        })
+        });
+        (lease, started)
     }
 }
 

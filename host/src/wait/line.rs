@@ -114,12 +114,18 @@ impl<R: Resource> Line<R> {
     }
 
     /// Lets a key's waiters go, straight after a read-modify-write that gave permits back.
-    #[inline(always)]
     pub fn released(&self, resource: &R, key: Option<Key>) {
-        fence_after_write();
         if let Some(watch) = &self.watch {
+            fence_after_write();
             watch.hand_over(key);
         }
+        self.released_here(resource, key);
+    }
+
+    /// The same for this process's waiters alone.
+    #[inline(always)]
+    pub fn released_here(&self, resource: &R, key: Option<Key>) {
+        fence_after_write();
         if self.queued(key) != 0 {
             self.serve(resource, key);
         }
