@@ -69,3 +69,18 @@ fn slow_after_and_slow_rate_go_together() {
         assert!(Breaker::new(options, Start::ZERO).unwrap_err().0.contains("go together"));
     }
 }
+
+#[test]
+fn a_probe_with_a_stale_time_does_not_bring_the_timeout_forward() {
+    let breaker = CircuitBreaker::new(BreakerOptions {
+        consecutive_failures: 1,
+        probes: 2,
+        ..BreakerOptions::DEFAULT
+    });
+    let circuit = breaker.circuit();
+    call(circuit, 0, Verdict::Failure);
+    assert!(circuit.admit(&(100 * SECOND)).is_ok());
+    assert!(circuit.admit(&(60 * SECOND)).is_ok());
+    // The first probe has all of its 30 s to go.
+    assert_eq!(circuit.admit(&(100 * SECOND)).unwrap_err(), 30 * SECOND);
+}
