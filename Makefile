@@ -8,7 +8,7 @@ CLIPPY := cargo clippy --locked --quiet
 demo:
 	cargo run --locked --quiet --release --example demo
 
-test: lint unit stopped loom examples
+test: lint unit stopped loom examples firmware cross
 
 lint:
 	cargo fmt --all --check
@@ -38,3 +38,4 @@ target/c/calls: bench/c/calls.c target/c/librillgate.so
 	$(CC) -std=c99 -O2 -Wall -Wextra -Werror -Iinclude $< -Ltarget/c -lrillgate -Wl,-rpath,'$$ORIGIN' -o $@
 
 include ffi-c/packaging/rules.mk
+include tests/firmware/rules.mk
