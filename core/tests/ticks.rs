@@ -2,6 +2,7 @@
 
 #![cfg(not(any(rillgate_loom, rillgate_stepped)))]
 
+use std::cell::OnceCell;
 use std::num::NonZeroU32;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -80,22 +81,41 @@ fn longer_idleness_loses_whole_turns_and_no_more() {
     );
 }
 
+/// The readings of an interrupt at `later` that comes just after a call has read the counter, of that
+/// call, and of the next.
+fn interrupted(clock: &Ticks<impl Fn() -> u32>, count: &AtomicU64, later: u64) -> [u64; 3] {
+    let inner = OnceCell::new();
+    let outer = clock.now_by(|read| {
+        let counter = read();
+        inner.get_or_init(|| {
+            count.store(later, SeqCst);
+            clock.now()
+        });
+        counter
+    });
+    [inner.into_inner().unwrap(), outer, clock.now()].map(|time| time / MILLISECOND)
+}
+
 #[test]
 fn an_interrupt_that_reads_a_later_time_is_not_taken_for_a_wrap() {
     let count = AtomicU64::new(TURN - 1);
     let clock = &clock(1000, &count);
-    let interrupted = clock.now_by(|read| {
-        let before = read();
-        count.store(TURN + 5, SeqCst);
-        assert_eq!(clock.now(), (TURN + 5) * MILLISECOND);
-        before
-    });
-    assert_eq!(interrupted, (TURN - 1) * MILLISECOND);
-    assert_eq!(clock.now(), (TURN + 5) * MILLISECOND);
+    clock.now();
+    assert_eq!(interrupted(clock, &count, TURN + 5), [TURN + 5; 3]);
+}
+
+/// The interrupt's reading is the first to count, so it loses a turn. Giving that back afterwards
+/// would refill every limit that it had used.
+#[test]
+fn a_first_reading_that_is_interrupted_across_the_wrap_does_not_leap() {
+    for after in [0, 5] {
+        let count = AtomicU64::new(TURN - 1);
+        assert_eq!(interrupted(&clock(1000, &count), &count, TURN + after), [after; 3]);
+    }
 }
 
 #[test]
-fn threads_never_see_time_go_back_or_run_ahead() {
+fn threads_each_read_a_time_from_within_their_call() {
     // Each thread reads after each of its own steps, so the four never leave a turn unread.
     const STEP: u64 = TURN / 16 + 1;
     const STEPS: u64 = 20_000;
@@ -104,12 +124,10 @@ fn threads_never_see_time_go_back_or_run_ahead() {
     thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {
-                let mut last = 0;
                 for _ in 0..STEPS {
-                    count.fetch_add(STEP, SeqCst);
+                    let stepped = count.fetch_add(STEP, SeqCst) + STEP;
                     let now = clock.now();
-                    assert!(last <= now && now <= count.load(SeqCst));
-                    last = now;
+                    assert!(stepped <= now && now <= count.load(SeqCst));
                 }
             });
         }

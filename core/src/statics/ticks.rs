@@ -6,12 +6,16 @@ use crate::ratio::{Ratio, Round};
 use crate::sync::{AtomicU64, Ordering};
 use crate::time::{Clock, SECOND};
 
+/// Set by every reading, so that even a first reading of zero is a change.
+const IS_READ: u64 = 1 << 63;
+
 /// Turns a wrapping 32-bit tick counter into nanoseconds that never go back. Interrupts and threads
 /// may share it.
 ///
 /// It must be read at least once in every turn of the counter: 49 days at 1 kHz, 71 minutes at
 /// 1 MHz. A whole turn that passes with no reading is lost. The clock is then slow and never fast,
-/// so a limit may refuse for longer than it need, and never admits more.
+/// so a limit may refuse for longer than it need, and never admits more. The counter itself must
+/// never step back, which would be taken for a wrap.
 ///
 /// ```
 /// use rillgate_core::{Rate, Ticks, TokenBucket};
@@ -28,8 +32,8 @@ use crate::time::{Clock, SECOND};
 /// ```
 #[derive(Debug)]
 pub struct Ticks<F = fn() -> u32> {
-    /// The latest reading, with its wraps. Its release pairs with every acquire of it, so that the
-    /// counter is read after the reading that it is compared with.
+    /// The latest reading, with its wraps and [`IS_READ`]. Its release pairs with every acquire of it,
+    /// so that the counter is read after the reading that it is compared with.
     latest: AtomicU64,
     /// Nanoseconds per tick.
     interval: Ratio,
@@ -57,12 +61,21 @@ impl<F> Ticks<F> {
 
     /// The nanoseconds since the counter's first zero, from calling `read` on the function.
     #[inline]
-    pub fn now_by(&self, read: impl FnOnce(&F) -> u32) -> u64 {
-        // The counter is read second, so it is never behind, however long an interrupt takes.
-        let latest = self.latest.load(Ordering::Acquire);
-        let ticks = latest.wrapping_add(read(&self.read).wrapping_sub(latest as u32).into());
-        self.latest.fetch_max(ticks, Ordering::AcqRel);
-        self.interval.times(ticks) as u64
+    pub fn now_by(&self, read: impl Fn(&F) -> u32) -> u64 {
+        loop {
+            // The counter is read second, so it is never behind, however long an interrupt takes.
+            let latest = self.latest.load(Ordering::Acquire);
+            let passed = read(&self.read).wrapping_sub(latest as u32);
+            let next = latest.wrapping_add(passed.into()) | IS_READ;
+            // A reading made meanwhile may have lost a turn that this one would suddenly give back.
+            if self
+                .latest
+                .compare_exchange(latest, next, Ordering::AcqRel, Ordering::Relaxed)
+                .is_ok()
+            {
+                return self.interval.times(next & !IS_READ) as u64;
+            }
+        }
     }
 }
 
