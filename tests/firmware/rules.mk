@@ -3,6 +3,8 @@
 # The toolchain that .ci/cross makes, or else your own with `rustup target add`.
 CROSS_PATH := $(CURDIR)/target/cross/rust/bin:$(CURDIR)/target/cross/bin:$(PATH)
 firmware firmware-parts firmware-sizes cross: export PATH := $(CROSS_PATH)
+# `cargo clippy` would look in ~/.cargo/bin first, and might find another toolchain.
+CROSS_CLIPPY := cargo-clippy clippy
 
 M0 := thumbv6m-none-eabi
 M4F := thumbv7em-none-eabihf
@@ -22,10 +24,10 @@ firmware: firmware-parts
 	cargo build $(IMAGES) $(CHIPS) $(UNGUARDED)
 	cargo test $(FIRMWARE) -p runner
 	cargo fmt --check --manifest-path tests/firmware/Cargo.toml -p firmware -p runner
-	cargo clippy $(FIRMWARE) -p runner --all-targets -- -D warnings
-	cargo clippy $(IMAGES) --target $(M0) --examples -- -D warnings
-	cargo clippy $(IMAGES) --target $(RV32) $(UNGUARDED) -- -D warnings
-	cargo clippy --locked --quiet -p rillgate-c -p rillgate-core --no-default-features \
+	$(CROSS_CLIPPY) $(FIRMWARE) -p runner --all-targets -- -D warnings
+	$(CROSS_CLIPPY) $(IMAGES) --target $(M0) --examples -- -D warnings
+	$(CROSS_CLIPPY) $(IMAGES) --target $(RV32) $(UNGUARDED) -- -D warnings
+	$(CROSS_CLIPPY) --locked --quiet -p rillgate-c -p rillgate-core --no-default-features \
 		--profile firmware --target $(M0) -- -D warnings
 
 firmware-parts:
@@ -47,5 +49,5 @@ cross:
 	cargo test --locked --quiet -p rillgate-tests --target $(ARM32) --test vectors --test arm32 \
 		-- --skip in_shared_memory --skip two_mappings
 	cargo build --locked --quiet -p rillgate-core --target wasm32-unknown-unknown
-	cargo clippy --locked --quiet -p rillgate \
+	$(CROSS_CLIPPY) --locked --quiet -p rillgate \
 		--target x86_64-pc-windows-msvc --target aarch64-apple-darwin -- -D warnings
