@@ -3,7 +3,8 @@
 use core::num::NonZeroU32;
 
 use crate::ratio::{Ratio, Round};
-use crate::sync::{AtomicU64, Ordering};
+use crate::sync::AtomicU64;
+use crate::sync::Ordering::{AcqRel, Acquire, Relaxed};
 use crate::time::{Clock, SECOND};
 
 /// Set by every reading, so that even a first reading of zero is a change.
@@ -64,15 +65,11 @@ impl<F> Ticks<F> {
     pub fn now_by(&self, read: impl Fn(&F) -> u32) -> u64 {
         loop {
             // The counter is read second, so it is never behind, however long an interrupt takes.
-            let latest = self.latest.load(Ordering::Acquire);
+            let latest = self.latest.load(Acquire);
             let passed = read(&self.read).wrapping_sub(latest as u32);
             let next = latest.wrapping_add(passed.into()) | IS_READ;
             // A reading made meanwhile may have lost a turn that this one would suddenly give back.
-            if self
-                .latest
-                .compare_exchange(latest, next, Ordering::AcqRel, Ordering::Relaxed)
-                .is_ok()
-            {
+            if self.latest.compare_exchange(latest, next, AcqRel, Relaxed).is_ok() {
                 return self.interval.times(next & !IS_READ) as u64;
             }
         }
