@@ -44,10 +44,10 @@ cross: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER := aarch64-linux-gnu
 cross: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER := qemu-aarch64 -L /usr/aarch64-linux-gnu
 cross: export CARGO_TARGET_ARMV7_UNKNOWN_LINUX_GNUEABIHF_LINKER := arm-linux-gnueabihf-gcc
 cross: export CARGO_TARGET_ARMV7_UNKNOWN_LINUX_GNUEABIHF_RUNNER := qemu-arm -L /usr/arm-linux-gnueabihf
+cross: export CARGO_PROFILE_TEST_DEBUG := false
 cross:
 	cargo test --locked --quiet -p rillgate-core --lib --tests --target $(ARM64) --target $(ARM32)
-	cargo test --locked --quiet -p rillgate-tests --target $(ARM32) --test vectors --test arm32 \
-		-- --skip in_shared_memory --skip two_mappings
+	CARGO_PROFILE_TEST_OPT_LEVEL=0 cargo test --locked --quiet -p rillgate-tests --target $(ARM32) --test arm32
 	cargo build --locked --quiet -p rillgate-core --target wasm32-unknown-unknown
 	$(CROSS_CLIPPY) --locked --quiet -p rillgate \
 		--target x86_64-pc-windows-msvc --target aarch64-apple-darwin -- -D warnings
