@@ -165,3 +165,21 @@ fn try_new_says_how_many_cells_are_needed() {
 fn new_panics_with_the_reason() {
     TokenBucket::new(RATE, 0);
 }
+
+#[test]
+fn a_token_bucket_from_integers_is_the_same_bucket() {
+    const YEAR: u64 = 365 * 86_400 * SECOND;
+    let mut random = fastrand::Rng::with_seed(1);
+    let edges = [0, 1, 9, 10, 11, MAX_COUNT, YEAR, 9 * YEAR, 10 * YEAR, 100 * YEAR];
+    let mut number = || match random.bool() {
+        true => edges[random.usize(..edges.len())] + random.u64(..2),
+        false => random.u64(..) >> random.u32(..64),
+    };
+    for _ in 0..20_000 {
+        let (count, period, burst) = (number(), number(), number());
+        let options = Options { burst: Some(burst), ..Options::DEFAULT };
+        let full = TokenBucket::try_new(Rate::new(count, Duration::from_nanos(period)), options);
+        let small = TokenBucket::from_integers(count, period, burst);
+        assert_eq!(format!("{small:?}"), format!("{:?}", full.ok()), "{count}/{period} {burst}");
+    }
+}

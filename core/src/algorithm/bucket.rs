@@ -253,6 +253,13 @@ impl Steady {
             starts_empty: policy.options().start_empty,
         }
     }
+
+    /// A full bucket from numbers that are known to be valid.
+    #[cfg(not(rillgate_loom))]
+    pub(crate) const fn whole(count: u64, period: u64, burst: u64) -> Self {
+        let burst = if count == 0 { 0 } else { burst };
+        Self { meter: Tokens::whole(count, period), burst, starts_empty: false }
+    }
 }
 
 impl Source for &Steady {

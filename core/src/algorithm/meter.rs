@@ -48,6 +48,24 @@ impl Tokens {
         Self { slope: [slope as u64, (slope >> 64) as u64] }
     }
 
+    /// The same bits as [`new`](Self::new) gives, in far less code, for a valid whole rate.
+    #[cfg(not(rillgate_loom))]
+    pub(super) const fn whole(count: u64, period: u64) -> Self {
+        // Long division of count × 2¹²⁴ by the period, rounded up at the 64th digit.
+        let divisor = period << (u128::BITS - Self::FRACTION - Self::POINT as u32);
+        let (mut slope, mut rest, mut digits) = (0u128, count, u128::BITS);
+        while digits > 0 {
+            (slope, rest, digits) = (slope << 1, rest << 1, digits - 1);
+            if rest >= divisor {
+                (slope, rest) = (slope | 1, rest - divisor);
+            }
+            if slope as u64 >> 63 != 0 && rest != 0 {
+                (slope, rest) = (slope + 1, 0);
+            }
+        }
+        Self { slope: [slope as u64, (slope >> 64) as u64] }
+    }
+
     /// [`Meter::price`], for a `const fn`.
     #[inline]
     pub(super) const fn weigh(cost: u64) -> u128 {

@@ -139,8 +139,11 @@ impl<P: Place + Copy> Circuit<'_, P> {
                 Phase::HalfOpen { until, out: 1.., passed } if until <= elapsed => {
                     head.then(probing(1, passed))
                 }
-                Phase::HalfOpen { out, passed, .. } if u32::from(out + passed) < options.probes => {
-                    head.with(probing(out + 1, passed))
+                Phase::HalfOpen { until, out, passed }
+                    if u32::from(out + passed) < options.probes =>
+                {
+                    // A caller with a stale time must not cut short the probes that are out.
+                    head.with(Phase::HalfOpen { until: until.max(deadline), out: out + 1, passed })
                 }
                 Phase::Open { until } if until <= elapsed => head.then(probing(1, 0)),
                 Phase::Open { until } | Phase::HalfOpen { until, .. } => {

@@ -7,7 +7,8 @@ use core::time::Duration;
 
 use super::{Keyed, Single};
 use crate::algorithm::{Bucket, Fixed, Sliding, Steady, Time, Tokens, WarmUp};
-use crate::{Algorithm, Options, Policy, PolicyError, Rate, Secret, Start};
+use crate::time::YEAR;
+use crate::{Algorithm, MAX_COUNT, Options, Policy, PolicyError, Rate, Secret, Start};
 
 macro_rules! named {
     ($(
@@ -101,6 +102,19 @@ named! {
     /// Guava's `SmoothWarmingUp`: starts cold and reaches its rate over `warmup`.
     SmoothWarmingUp(WarmUp, 0);
     fn new(rate, warmup: Duration)
+}
+
+impl TokenBucket {
+    /// What [`new`](Self::new) makes of `count` per `period` nanoseconds, or `None` where it would
+    /// panic. At run time this takes much less flash than [`try_new`](Self::try_new).
+    #[inline]
+    pub const fn from_integers(count: u64, period: u64, burst: u64) -> Option<Self> {
+        let is_valid = (period != 0 && period <= 10 * YEAR)
+            && count <= 10 * period
+            && (count == 0 || count >= 10 || count * YEAR >= period)
+            && matches!(burst, 1..=MAX_COUNT);
+        if is_valid { Some(Self(Single::new(Steady::whole(count, period, burst)))) } else { None }
+    }
 }
 
 /// A policy for `algorithm` whose ring fits in `cells`.

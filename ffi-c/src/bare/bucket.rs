@@ -1,9 +1,8 @@
 //! The smallest limiter.
 
 use core::mem::MaybeUninit;
-use core::time::Duration;
 
-use rillgate_core::{Options, Rate, TokenBucket};
+use rillgate_core::TokenBucket;
 
 use super::{Refused, status};
 use crate::pointers::{Home, need};
@@ -29,10 +28,8 @@ pub extern "C" fn rillgate_core_bucket_init(
     burst: u64,
 ) -> rillgate_status {
     status(|| {
-        let options =
-            Options { burst: Some(given(burst).unwrap_or(count.max(1))), ..Options::DEFAULT };
-        let made = TokenBucket::try_new(Rate::new(count, Duration::from_nanos(period)), options);
-        let made = made.map_err(|error| Refused::config(error.summary()))?;
+        let made = TokenBucket::from_integers(count, period, given(burst).unwrap_or(count.max(1)));
+        let made = made.ok_or(Refused::config("the rate or the burst is out of range"))?;
         Home::settle(need!(bucket), made);
         Ok(())
     })
