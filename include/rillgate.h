@@ -6,9 +6,10 @@
  *
  * Results.  A `try_acquire` returns true if the call may go, and false if it may not or on an error.
  *     Every other call that can fail returns RILLGATE_OK or a negative status. On an error nothing
- *     is charged, and rillgate_last_error() names the cause. No panic crosses into C.
- * Pointers.  NULL is an error unless a comment allows it. Text ends with a zero byte and is UTF-8.
- *     Nothing that is passed is kept, but for storage and a callback's context.
+ *     is charged, and rillgate_last_error() names the cause. An `open` that fails writes NULL. No
+ *     panic crosses into C, but if malloc fails the program aborts.
+ * Pointers.  NULL is an error, but for an array of 0 items or where a comment allows it. Text ends with
+ *     a zero byte and is UTF-8. Nothing that is passed is kept, but for storage and a callback's context.
  * Keys.  A key is any `key_len` bytes. NULL and 0 mean no key, which differs from the empty key.
  * Times.  Every time is in nanoseconds. RILLGATE_FOREVER is no timeout, or a wait that never ends.
  * Options.  NULL means every default. Otherwise zero the struct, set `size` to its sizeof, and set
@@ -18,7 +19,8 @@
  *     from any one thread, but never use both it and a copy.
  * Threads.  Any number may share a handle. Do not cancel a thread inside a call.
  * Fork.  A child may use every handle, whatever other threads were doing. With the "memory" store
- *     it has a copy of the counts, and with "shm://" it shares them.
+ *     it has a copy of the counts. With "shm://" it shares them, and its copy of a permit gives
+ *     nothing back.
  * Signals.  Only the rillgate_core_ calls may be made in a signal or interrupt handler. A signal does
  *     not end a wait, and the library's own threads take none.
  *
@@ -53,7 +55,8 @@
  * sliding log (1002 at most), and otherwise 0.
  */
 #define RILLGATE_CORE_LIMITER_SIZE(max_keys, cells) \
-    (144 + 8 * (cells) + ((max_keys) ? 288 + ((max_keys) + 1) / 2 * (64 + 32 * (cells)) : 0))
+    (sizeof(uint64_t) * \
+     (18 + (cells) + ((max_keys) > 0 ? 36 + ((max_keys) + 1) / 2 * (8 + 4 * (cells)) : 0)))
 
 /**
  * Switches off a breaker's condition that is on by default.
@@ -790,8 +793,8 @@ bool rillgate_breaker_try_acquire(const struct rillgate_breaker *breaker,
                                   struct rillgate_attempt *attempt);
 
 /**
- * The same, but a refusal is RILLGATE_CIRCUIT_OPEN. `retry_after` may be NULL, and is then written
- * with the longest that it can be until a probe is admitted.
+ * The same, but a refusal is RILLGATE_CIRCUIT_OPEN. `retry_after` may be NULL, and is written on a
+ * refusal: the longest that it can be until a probe is admitted, or RILLGATE_FOREVER if forced open.
  */
 rillgate_status rillgate_breaker_attempt(const struct rillgate_breaker *breaker,
                                          const void *key,
@@ -942,7 +945,8 @@ void rillgate_clock_close(struct rillgate_clock *clock);
 rillgate_status rillgate_clock_advance(const struct rillgate_clock *clock, uint64_t by);
 
 /**
- * Puts the clock at a time, which may be earlier than it shows.
+ * Puts the clock at a time, which may be earlier than it shows. Refunds and changes of rate still
+ * count from the latest time that it has shown, so start each test on a new clock.
  */
 rillgate_status rillgate_clock_set(const struct rillgate_clock *clock, uint64_t to);
 
@@ -1001,7 +1005,8 @@ rillgate_status rillgate_limiter_acquire(const struct rillgate_limiter *limiter,
                                          struct rillgate_decision *decision);
 
 /**
- * Decides several calls as one: all are charged, or none is.
+ * Decides several calls as one: all are charged, or none is. They may have RILLGATE_MAX_LIMITS
+ * limits in all. Calls on the same limiter and key become one, of the sum of their costs.
  */
 rillgate_status rillgate_decide_all(const struct rillgate_call *calls,
                                     size_t count,
@@ -1273,7 +1278,7 @@ rillgate_status rillgate_core_limiter_peek(const struct rillgate_core_limiter *l
                                            struct rillgate_core_decision *decision);
 
 /**
- * Takes `cost` whether or not it fits.
+ * Takes `cost` whether or not it fits. `decision` may be NULL.
  */
 rillgate_status rillgate_core_limiter_charge(const struct rillgate_core_limiter *limiter,
                                              const void *key,

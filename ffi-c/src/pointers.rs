@@ -73,9 +73,10 @@ pub unsafe fn options<T: Growing>(pointer: *const T) -> Result<T, Bad> {
 }
 
 /// Writes as much of `value` as the caller knows of, and zeros for any more. Its size stays.
+/// A reference would not do, since the caller's struct may be smaller or larger than `T`.
 #[cfg(feature = "hosted")]
-pub unsafe fn report<T: Growing>(out: &mut MaybeUninit<T>, value: T) -> Result<(), Bad> {
-    let (size, bytes) = (size(out.as_ptr())?, out.as_mut_ptr().cast::<u8>());
+pub unsafe fn report<T: Growing>(out: ptr::NonNull<T>, value: T) -> Result<(), Bad> {
+    let (size, bytes) = (size(out.as_ptr())?, out.as_ptr().cast::<u8>());
     bytes.write_bytes(0, size);
     ptr::copy_nonoverlapping((&raw const value).cast(), bytes, size.min(size_of::<T>()));
     bytes.cast::<usize>().write(size);
@@ -151,6 +152,8 @@ impl Storage {
     pub unsafe fn new(start: *mut core::ffi::c_void, size: usize) -> Result<Self, Bad> {
         if start.is_null() {
             Err(Bad("storage is NULL"))
+        } else if size > isize::MAX as usize {
+            Err(Bad("a length is negative"))
         } else {
             Ok(Self { next: start.cast(), left: size })
         }
@@ -189,8 +192,8 @@ impl Storage {
 
 /// Copies as much of `text` as fits into a buffer, with a zero byte after it.
 pub unsafe fn copy_text(text: &str, buffer: *mut core::ffi::c_char, size: usize) {
-    if let Some(room) = size.checked_sub(1).filter(|_| !buffer.is_null()) {
-        let len = text.len().min(room);
+    if size.cast_signed() > 0 && !buffer.is_null() {
+        let len = text.len().min(size - 1);
         ptr::copy_nonoverlapping(text.as_ptr(), buffer.cast(), len);
         buffer.add(len).write(0);
     }

@@ -266,7 +266,7 @@ pub unsafe extern "C" fn rillgate_core_limiter_peek(
     decide(Target::new(limiter, key, key_len), (Verb::Peek, cost, now), decision)
 }
 
-/// Takes `cost` whether or not it fits.
+/// Takes `cost` whether or not it fits. `decision` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_core_limiter_charge(
     limiter: Option<&'static rillgate_core_limiter>,
@@ -276,6 +276,8 @@ pub unsafe extern "C" fn rillgate_core_limiter_charge(
     now: u64,
     decision: Option<&mut MaybeUninit<rillgate_core_decision>>,
 ) -> rillgate_status {
+    let unwanted = &mut MaybeUninit::uninit();
+    let decision = decision.or(Some(unwanted));
     decide(Target::new(limiter, key, key_len), (Verb::Charge, cost, now), decision)
 }
 

@@ -7,10 +7,12 @@ use std::time::Duration;
 use rillgate::{Attempt, Circuit, CircuitBreaker, StateChange, Verdict};
 
 use super::clock::rillgate_clock;
-use super::error::ask;
+use super::error::{Failed, ask};
 use super::{answer, close, guard, open, pass_on, set_up};
 use crate::pointers::{self, Bad, Growing, Out, Pocket, need};
-use crate::status::{self, RILLGATE_OFF, given, rillgate_state, rillgate_status};
+use crate::status::{
+    self, RILLGATE_BAD_CONFIG, RILLGATE_OFF, given, rillgate_state, rillgate_status,
+};
 
 /// Stops calling a service that is failing, for each key separately.
 pub struct rillgate_breaker(CircuitBreaker);
@@ -117,9 +119,8 @@ pub unsafe extern "C" fn rillgate_breaker_open(
             }
             (None, None) => {}
             _ => {
-                return Err(
-                    Bad("slow_after and slow_rate go together: write both, or neither").into()
-                );
+                let alone = "slow_after and slow_rate go together: write both, or neither";
+                return Err(Failed::new(RILLGATE_BAD_CONFIG, alone));
             }
         }
         if let Some(listener) = options.on_change {
@@ -155,8 +156,8 @@ pub unsafe extern "C" fn rillgate_breaker_try_acquire(
     })
 }
 
-/// The same, but a refusal is RILLGATE_CIRCUIT_OPEN. `retry_after` may be NULL, and is then written
-/// with the longest that it can be until a probe is admitted.
+/// The same, but a refusal is RILLGATE_CIRCUIT_OPEN. `retry_after` may be NULL, and is written on a
+/// refusal: the longest that it can be until a probe is admitted, or RILLGATE_FOREVER if forced open.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_breaker_attempt(
     breaker: Option<&'static rillgate_breaker>,

@@ -1,5 +1,6 @@
 //! A clock for tests.
 
+use std::mem::MaybeUninit;
 use std::time::Duration;
 
 use rillgate::ManualClock;
@@ -7,7 +8,6 @@ use rillgate::ManualClock;
 use super::{answer, close, guard, nanoseconds, open};
 use crate::pointers::need;
 use crate::status::rillgate_status;
-use std::mem::MaybeUninit;
 
 /// A clock for tests, which moves only when told to. Moving it wakes the waiters whose time has come.
 pub struct rillgate_clock(pub(super) ManualClock);
@@ -38,7 +38,8 @@ pub extern "C" fn rillgate_clock_advance(
     })
 }
 
-/// Puts the clock at a time, which may be earlier than it shows.
+/// Puts the clock at a time, which may be earlier than it shows. Refunds and changes of rate still
+/// count from the latest time that it has shown, so start each test on a new clock.
 #[unsafe(no_mangle)]
 pub extern "C" fn rillgate_clock_set(clock: Option<&rillgate_clock>, to: u64) -> rillgate_status {
     guard(|| {

@@ -185,7 +185,8 @@ pub unsafe extern "C" fn rillgate_limiter_acquire(
     })
 }
 
-/// Decides several calls as one: all are charged, or none is.
+/// Decides several calls as one: all are charged, or none is. They may have RILLGATE_MAX_LIMITS
+/// limits in all. Calls on the same limiter and key become one, of the sum of their costs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_decide_all(
     calls: *const rillgate_call,

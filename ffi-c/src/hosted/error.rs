@@ -14,7 +14,7 @@ use crate::status::*;
 const LONGEST: usize = 1023;
 
 thread_local! {
-    /// It needs no destructor, so it outlasts the thread's others and lets the library be unloaded.
+    /// It needs no destructor, so the thread's other destructors may still call the library.
     static MESSAGE: RefCell<[u8; LONGEST + 1]> = const { RefCell::new([0; LONGEST + 1]) };
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
+use std::ptr::NonNull;
 use std::time::Duration;
 
 use rillgate::{Algorithm, Builder, Call, Limiter};
@@ -214,7 +215,7 @@ pub unsafe extern "C" fn rillgate_limiter_set_rate(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_limiter_stats(
     limiter: Option<&rillgate_limiter>,
-    stats: Option<&mut MaybeUninit<rillgate_stats>>,
+    stats: Option<NonNull<rillgate_stats>>,
 ) -> rillgate_status {
     guard(|| {
         let rillgate::Stats { keys, paused_keys, slots, bytes, waiters, degraded, .. } =
