@@ -111,6 +111,19 @@ pub(crate) unsafe trait Pocket: Sized {
         pocket
     }
 
+    /// Empties a pocket as [`take`](Self::take) does, but ends the value where it lies, which is quicker.
+    #[cfg(feature = "hosted")]
+    #[inline(always)]
+    unsafe fn spend(pocket: &mut MaybeUninit<Self>, last_use: impl FnOnce(&Self::Value)) {
+        const { assert!(align_of::<Self::Value>() <= align_of::<u64>()) };
+        let words = pocket.as_mut_ptr().cast::<u64>();
+        if words.replace(0) == Self::TAG {
+            let value = words.add(1).cast::<Self::Value>();
+            last_use(&*value);
+            value.drop_in_place();
+        }
+    }
+
     /// Empties a pocket that was zeroed or [`put`](Self::put) to.
     #[inline(always)]
     unsafe fn take(pocket: &mut MaybeUninit<Self>) -> Option<Self::Value> {

@@ -16,7 +16,7 @@ use crate::{ConfigError, Limiter};
 pub struct Builder {
     rate: String,
     options: Options,
-    setup: Setup,
+    pub(crate) setup: Setup,
 }
 
 impl From<&str> for Builder {

@@ -32,7 +32,7 @@ impl Receipt {
     }
 }
 
-/// One limit's share of a decision. See [`Decision::for_each_share`].
+/// One limit's share of a decision. See [`Decision::take_shares`].
 pub struct Share<'a>(Part<'a>);
 
 impl Share<'_> {
@@ -234,11 +234,18 @@ impl<'a> Decision<'a> {
         self.parts().iter().map(|part| part.receipt.standing())
     }
 
-    /// Takes the decision apart, to keep or to settle each limit's share by itself. A share is far
-    /// smaller than a decision.
+    /// Hands out each limit's share, to keep or to settle by itself. The decision is left with nothing
+    /// to settle. A share is far smaller than a decision, which is slow to move.
     #[inline]
-    pub fn for_each_share(self, keep: impl FnMut(Share<'a>)) {
-        self.parts().iter().copied().map(Share).for_each(keep);
+    pub fn take_shares(&mut self, mut keep: impl FnMut(Share<'a>)) {
+        let parts = match &mut self.parts {
+            Held::One(part) => std::slice::from_mut(part),
+            Held::Many(parts) => parts,
+        };
+        for part in parts {
+            keep(Share(*part));
+            part.receipt.is_taken = false;
+        }
     }
 
     /// Corrects the call to its real cost, on every limit: charges the difference, or gives back
@@ -246,8 +253,8 @@ impl<'a> Decision<'a> {
     ///
     /// A window gives nothing into a later window, and a bucket gives the difference less what
     /// has refilled since.
-    pub fn settle(self, real_cost: u64) {
-        self.for_each_share(|share| share.settle(real_cost));
+    pub fn settle(mut self, real_cost: u64) {
+        self.take_shares(|share| share.settle(real_cost));
     }
 
     /// Settles for nothing. To count only failures, decide first and refund on success.

@@ -135,20 +135,20 @@ pub fn try_acquire(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Opti
     Some(())
 }
 
-/// Decides, peeks, charges or reserves. A window's refusal to reserve is an `Err`.
+/// Decides, peeks, charges or reserves, and reports. A window's refusal to reserve is an `Err`.
 #[inline]
-pub fn decide<'a>(
-    limiter: &'a Limiter,
+pub fn decide<T>(
+    call: Call<'_>,
     board: &Board,
-    key: Option<&[u8]>,
-) -> Result<Decision<'a>, rillgate::ConfigError> {
-    let call = call(limiter, key, board.cost());
-    Ok(match board.verb.get() as u8 {
+    report: impl FnOnce(&mut Decision<'_>) -> T,
+) -> Result<T, rillgate::ConfigError> {
+    let call = call.cost(board.cost());
+    Ok(report(&mut match board.verb.get() as u8 {
         0 => call.decide(),
         1 => call.peek(),
         2 => call.charge(),
         _ => call.reserve(Some(duration(board.wait.get())))?,
-    })
+    }))
 }
 
 /// Takes a semaphore's permits at once, with the verb 1 as the first step of a wait.

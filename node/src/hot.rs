@@ -101,8 +101,9 @@ const CALLBACKS: [(&str, Callback); 8] = [
 unsafe extern "C" fn decide(env: napi_env, info: napi_callback_info) -> napi_value {
     let decide = |context: &Context, key: Option<&[u8]>| {
         let limiter = context.objects.find(context.board().id.get())?;
-        match calls::decide(&limiter, context.board(), key) {
-            Ok(decision) => context.report(&Env::from_raw(env), decision).ok().map(|it| it.raw()),
+        let report = |decision: &mut Decision<'_>| context.report(&Env::from_raw(env), decision);
+        match calls::decide(calls::call(&limiter, key, 1), context.board(), report) {
+            Ok(shares) => shares.ok().map(|it| it.raw()),
             Err(error) => {
                 // SAFETY: this is the environment of the call.
                 unsafe { napi::JsError::from(crate::config(error)).throw_into(env) };
@@ -179,10 +180,14 @@ unsafe fn with_key<T>(env: napi_env, value: napi_value, call: impl Fn(Option<&[u
 impl Context {
     /// Posts a decision on the board, and returns its shares.
     #[inline]
-    pub fn report<'env>(&self, env: &Env, decision: Decision<'_>) -> napi::Result<Unknown<'env>> {
-        self.board().post_decision(&decision);
+    pub fn report<'env>(
+        &self,
+        env: &Env,
+        decision: &mut Decision<'_>,
+    ) -> napi::Result<Unknown<'env>> {
+        self.board().post_decision(decision);
         let (mut shares, mut text) = (SmallVec::<[Share<'_>; 2]>::new(), null_mut());
-        decision.for_each_share(|share| shares.push(share));
+        decision.take_shares(|share| shares.push(share));
         // SAFETY: the engine copies these bytes, and does not look at them.
         unsafe {
             let (start, len) = (shares.as_ptr().cast(), size_of_val(&*shares) as isize);

@@ -47,7 +47,7 @@ impl Addon {
         let calls = limiters.iter().zip(calls).map(|(limiter, (_, key, cost))| {
             calls::call(limiter, units::key(key).as_deref(), cost as u64)
         });
-        self.context.report(env, rillgate::decide_all(calls)).map_err(|_| gone())
+        self.context.report(env, &mut rillgate::decide_all(calls)).map_err(|_| gone())
     }
 
     /// The owners are passed so that no collection can take them meanwhile.

@@ -86,7 +86,7 @@ impl Addon {
         Ok(self.pend(async move {
             let turn = calls::call(&limiter, key.as_deref(), cost as u64)
                 .acquire_async(Some(duration(timeout)));
-            Ok(context.report(&env, turn.await?).map_or(Got::Nothing, Got::Shares))
+            Ok(context.report(&env, &mut turn.await?).map_or(Got::Nothing, Got::Shares))
         }))
     }
 

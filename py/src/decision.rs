@@ -76,12 +76,12 @@ pub struct Decision {
 
 impl From<rillgate::Decision<'_>> for Decision {
     #[inline]
-    fn from(it: rillgate::Decision<'_>) -> Self {
+    fn from(mut it: rillgate::Decision<'_>) -> Self {
         let (allowed, degraded, limit, remaining) =
             (it.allowed(), it.degraded(), it.limit(), it.remaining());
         let (retry_after, reset_after, wait) = (it.retry_after(), it.reset_after(), it.wait());
         let mut shares = SmallVec::new();
-        it.for_each_share(|share| shares.push(share.into_owned()));
+        it.take_shares(|share| shares.push(share.into_owned()));
         let limits = Mutex::new(Limits::Open(shares));
         Self { allowed, degraded, limit, remaining, retry_after, reset_after, wait, limits }
     }

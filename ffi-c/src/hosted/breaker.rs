@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use rillgate::{Attempt, Circuit, CircuitBreaker, StateChange, Verdict};
+use rillgate::{Circuit, CircuitBreaker, StateChange, Ticket, Verdict};
 
 use super::clock::rillgate_clock;
 use super::error::{Failed, ask};
@@ -74,7 +74,7 @@ pub struct rillgate_attempt {
 
 // SAFETY: it is an array of `u64`, with a tag of its own.
 unsafe impl Pocket for rillgate_attempt {
-    type Value = Attempt<'static>;
+    type Value = (Circuit<'static>, Ticket);
     const TAG: u64 = u64::from_le_bytes(*b"rg.atmpt");
 }
 
@@ -91,7 +91,7 @@ unsafe fn circuit(
 #[inline(always)]
 unsafe fn end(attempt: Out<'_, rillgate_attempt>, verdict: Verdict) -> rillgate_status {
     guard(|| {
-        Pocket::take(need!(attempt)).into_iter().for_each(|attempt| attempt.end(verdict));
+        Pocket::spend(need!(attempt), |(circuit, ticket)| circuit.record(*ticket, verdict));
         Ok(())
     })
 }
@@ -152,7 +152,8 @@ pub unsafe extern "C" fn rillgate_breaker_try_acquire(
 ) -> bool {
     ask(|| {
         let attempt = Pocket::empty(need!(attempt));
-        Ok(Pocket::put(attempt, circuit(breaker, key, key_len)?.try_acquire()))
+        let circuit = circuit(breaker, key, key_len)?;
+        Ok(Pocket::put(attempt, circuit.admit().ok().map(|ticket| (circuit, ticket))))
     })
 }
 
@@ -168,8 +169,9 @@ pub unsafe extern "C" fn rillgate_breaker_attempt(
 ) -> rillgate_status {
     guard(|| {
         let attempt = Pocket::empty(need!(attempt));
-        let admitted = circuit(breaker, key, key_len)?.attempt();
-        Pocket::put(attempt, Some(super::advise(admitted, retry_after)?));
+        let circuit = circuit(breaker, key, key_len)?;
+        let ticket = super::advise(circuit.admit(), retry_after)?;
+        Pocket::put(attempt, Some((circuit, ticket)));
         Ok(())
     })
 }

@@ -5,7 +5,6 @@ use std::mem::MaybeUninit;
 
 use rillgate::{Call, Decision, Share};
 
-use super::error::Failed;
 use super::limiter::{call, rillgate_limiter};
 use super::{answer, guard, nanoseconds};
 use crate::pointers::{self, Bad, Out, Pocket, need};
@@ -75,13 +74,13 @@ impl rillgate_decision {
     }
 
     #[inline(always)]
-    fn record(&mut self, decision: Decision<'static>) {
+    fn record(&mut self, decision: &mut Decision<'static>) {
         (self.allowed, self.degraded) = (decision.allowed(), decision.degraded());
         (self.limit, self.remaining) = (decision.limit(), decision.remaining());
         self.retry_after = nanoseconds(decision.retry_after());
         self.reset_after = nanoseconds(decision.reset_after());
         self.wait = nanoseconds(Some(decision.wait()));
-        decision.for_each_share(|share| {
+        decision.take_shares(|share| {
             Pocket::put(&mut self.receipts[self.limits], Some(share));
             self.limits += 1;
         });
@@ -102,11 +101,11 @@ pub struct rillgate_call {
 fn decide(
     decision: Out<'_, rillgate_decision>,
     call: Result<Call<'static>, Bad>,
-    verb: impl FnOnce(Call<'static>) -> Result<Decision<'static>, Failed>,
+    verb: impl FnOnce(Call<'static>) -> Decision<'static>,
 ) -> rillgate_status {
     guard(|| {
         let out = rillgate_decision::refuse(need!(decision));
-        out.record(verb(call?)?);
+        out.record(&mut verb(call?));
         Ok(())
     })
 }
@@ -120,7 +119,7 @@ pub unsafe extern "C" fn rillgate_limiter_decide(
     cost: u64,
     decision: Option<&mut MaybeUninit<rillgate_decision>>,
 ) -> rillgate_status {
-    decide(decision, call(limiter, key, key_len, cost), |call| Ok(call.decide()))
+    decide(decision, call(limiter, key, key_len, cost), Call::decide)
 }
 
 /// Says whether `cost` would fit, and takes nothing.
@@ -132,7 +131,7 @@ pub unsafe extern "C" fn rillgate_limiter_peek(
     cost: u64,
     decision: Option<&mut MaybeUninit<rillgate_decision>>,
 ) -> rillgate_status {
-    decide(decision, call(limiter, key, key_len, cost), |call| Ok(call.peek()))
+    decide(decision, call(limiter, key, key_len, cost), Call::peek)
 }
 
 /// Takes `cost` whether or not it fits, which may leave a debt. `decision` may be NULL.
@@ -145,7 +144,7 @@ pub unsafe extern "C" fn rillgate_limiter_charge(
     decision: Option<&mut MaybeUninit<rillgate_decision>>,
 ) -> rillgate_status {
     let unwanted = &mut MaybeUninit::uninit();
-    decide(decision.or(Some(unwanted)), call(limiter, key, key_len, cost), |call| Ok(call.charge()))
+    decide(decision.or(Some(unwanted)), call(limiter, key, key_len, cost), Call::charge)
 }
 
 /// Books the first turn that is free, unless it is more than `max_wait` away. If the decision is
@@ -159,8 +158,11 @@ pub unsafe extern "C" fn rillgate_limiter_reserve(
     max_wait: u64,
     decision: Option<&mut MaybeUninit<rillgate_decision>>,
 ) -> rillgate_status {
-    let reserve = |call: Call<'static>| Ok(call.reserve(super::timeout(max_wait))?);
-    decide(decision, call(limiter, key, key_len, cost), reserve)
+    guard(|| {
+        let out = rillgate_decision::refuse(need!(decision));
+        out.record(&mut call(limiter, key, key_len, cost)?.reserve(super::timeout(max_wait))?);
+        Ok(())
+    })
 }
 
 /// Waits for its turn, in order of arrival, and takes `cost`. It fails with RILLGATE_RATE_LIMITED or
@@ -178,9 +180,9 @@ pub unsafe extern "C" fn rillgate_limiter_acquire(
         let unwanted = &mut MaybeUninit::uninit();
         let out = rillgate_decision::refuse(decision.unwrap_or(unwanted));
         let acquired = call(limiter, key, key_len, cost)?.acquire(super::timeout(timeout));
-        let decision =
+        let mut decision =
             acquired.inspect_err(|it| out.retry_after = nanoseconds(it.retry_after()))?;
-        out.record(decision);
+        out.record(&mut decision);
         Ok(())
     })
 }
@@ -204,7 +206,7 @@ pub unsafe extern "C" fn rillgate_decide_all(
             }
             checked[index] = Some(call);
         }
-        out.record(rillgate::decide_all(checked.into_iter().flatten()));
+        out.record(&mut rillgate::decide_all(checked.into_iter().flatten()));
         Ok(())
     })
 }

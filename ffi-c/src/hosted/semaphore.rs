@@ -214,7 +214,10 @@ pub extern "C" fn rillgate_semaphore_resize(
 pub unsafe extern "C" fn rillgate_permit_release(
     permit: Option<&mut MaybeUninit<rillgate_permit>>,
 ) -> rillgate_status {
-    end(permit, Permit::release)
+    guard(|| {
+        Pocket::spend(need!(permit), |_| ());
+        Ok(())
+    })
 }
 
 /// Gives the permits back after a failure that overload could cause, such as a timeout.

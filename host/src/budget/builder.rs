@@ -56,6 +56,11 @@ impl BudgetBuilder {
                 let advice = "name it once, and stack its limits, as in \"10/s; 500/minute\"";
                 return Err(ConfigError::new(format!("{name:?} is named twice: {advice}")));
             }
+            if builder.setup.store.is_some() {
+                return Err(ConfigError::new(format!(
+                    "{name:?} has a store: set it on the budget"
+                )));
+            }
             let limits =
                 builder.limits().map_err(|it| ConfigError::new(format!("{name:?}: {it}")))?;
             rates.push((name, limits));

@@ -19,6 +19,10 @@ fn a_budget_that_cannot_be_built_says_why() {
         (with_rates(MAX_RATES + 1), "a budget needs rates: name from 1 to 8"),
         (with_rates(1).concurrency(0), "concurrency is out of range: write 1 or more"),
         (
+            with_rates(0).rate("tokens", Limiter::builder("1/s").store("shm://app")),
+            r#""tokens" has a store: set it on the budget"#,
+        ),
+        (
             with_rates(1).rate("0", "2/s"),
             r#""0" is named twice: name it once, and stack its limits, as in "10/s; 500/minute""#,
         ),
