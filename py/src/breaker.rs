@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyBaseException, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
+use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 use rillgate::StateChange;
 
@@ -12,8 +12,8 @@ use crate::circuit::{Circuit, Rules, state_name};
 use crate::convert::bounded;
 use crate::errors::{self, ConfigError};
 use crate::options::{Options, Recipe, Reduced, callable, pass_on, plain, set_up, time};
+use crate::python::notify;
 use crate::view::View;
-use crate::waiter::notify;
 
 /// Stops calling a service that is failing, for each key separately.
 ///
@@ -45,12 +45,16 @@ fn errors_to_ignore(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>>
     }
 }
 
+/// A key as the `str` that it was given as. Bytes that are not UTF-8 are replaced.
+fn text<'py>(py: Python<'py>, key: &[u8]) -> Bound<'py, PyString> {
+    PyString::from_encoded_object(&PyBytes::new(py, key), Some(c"utf-8"), Some(c"surrogatepass"))
+        .unwrap_or_else(|_| PyString::new(py, &String::from_utf8_lossy(key)))
+}
+
 fn announce(listener: &Py<PyAny>, StateChange { key, from, to, .. }: StateChange<'_>) {
     Python::try_attach(|py| {
-        notify(py, listener, || {
-            let key = key.map(|key| PyString::new(py, &String::from_utf8_lossy(key)));
-            listener.call1(py, (key, state_name(from), state_name(to)))
-        });
+        let key = || key.map(|key| text(py, key));
+        notify(listener.bind(py), || (key(), state_name(from), state_name(to)));
     });
 }
 

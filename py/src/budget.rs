@@ -247,7 +247,9 @@ impl Grant {
 
 #[pymethods]
 impl Grant {
-    /// Ends the call, and corrects the rates that are named to their real costs. Only the first counts.
+    /// Ends the call, and corrects the rates that are named to their real costs.
+    ///
+    /// Only the first settling counts.
     fn settle(&self, costs: Costs) -> PyResult<()> {
         // A wrong name leaves the grant as it was.
         let known = costs.named().try_for_each(|(name, _)| self.budget.remaining(name).map(drop));

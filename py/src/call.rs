@@ -101,9 +101,9 @@ impl Call {
         self.call(key, cost).charge().into()
     }
 
-    /// Books the first free turn, unless it is more than `max_wait` away. Sleep for its `wait`, then go.
+    /// Books the first free turn, unless it is more than `max_wait` away.
     ///
-    /// Windows take no reservations.
+    /// Sleep for its `wait`, then go. Windows take no reservations.
     #[pyo3(signature = (key = None, cost = Cost(None), max_wait = None))]
     #[pyo3(text_signature = "($self, key=None, cost=1, max_wait=None)")]
     fn reserve(
@@ -200,8 +200,9 @@ impl Call {
     }
 }
 
-/// Decides several calls as one, such as `users.key(user)` and `addresses.key(ip)`: all are charged,
-/// or none is.
+/// Decides several calls as one: all are charged, or none is.
+///
+/// For example, `decide_all(users.key(user), addresses.key(ip))`.
 #[pyfunction]
 #[pyo3(signature = (*calls))]
 pub fn decide_all(calls: &Bound<'_, PyTuple>) -> PyResult<Decision> {

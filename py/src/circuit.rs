@@ -14,7 +14,7 @@ use crate::entered::{Entered, Frame, verdict};
 use crate::options::Reduced;
 use crate::semaphore::Permits;
 use crate::view::View;
-use crate::{errors, helper, hot};
+use crate::{errors, helper, hot, python};
 
 static COROUTINE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 
@@ -37,7 +37,8 @@ impl Rules {
 
     #[inline]
     pub fn returned(&self, running: Running<'_>, result: &Bound<'_, PyAny>) -> PyResult<()> {
-        let judge = |it: &Py<PyAny>| it.bind(result.py()).call1((result,))?.is_truthy();
+        let judge =
+            |it: &Py<PyAny>| python::call(it.bind(result.py()), (result,), None)?.is_truthy();
         let is_failure = self.is_failure.as_ref().map_or(Ok(false), judge)?;
         running.end(if is_failure { Verdict::Failure } else { Verdict::Success });
         Ok(())
@@ -51,7 +52,7 @@ impl Rules {
         let is_ignored = match self.ignore.as_ref().map(|it| it.bind(error.py())) {
             None => false,
             Some(test) if test.is_callable() && !test.is_instance_of::<PyType>() => {
-                test.call1((error,))?.is_truthy()?
+                python::call(test, (error,), None)?.is_truthy()?
             }
             Some(classes) => error.is_instance(classes)?,
         };
@@ -101,6 +102,38 @@ impl Circuit {
         }
         guard.begin()
     }
+
+    /// Calls `function` if it has `begun`.
+    #[inline(always)]
+    fn run<'py>(
+        this: &Bound<'py, Self>,
+        begun: Result<Running<'_>, Rejected>,
+        function: &Bound<'py, PyAny>,
+        args: &Bound<'py, PyTuple>,
+        kwargs: &Bound<'py, PyDict>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, own) = (this.py(), this.get());
+        let running = match begun {
+            Ok(running) => running,
+            Err(rejected) => {
+                return own._fall_back(errors::rejected(rejected).value(py), args, kwargs);
+            }
+        };
+        match python::call(function, args, Some(kwargs)) {
+            Ok(work) if work.get_type().is(COROUTINE.import(py, "types", "CoroutineType")?) => {
+                let started = (Attempt::new(this, running), work);
+                helper!(py, "_guarded", "call", (this, function, args, kwargs, started))
+            }
+            Ok(result) => own.rules.returned(running, &result).map(|()| result),
+            Err(error) => {
+                let error = error.into_value(py).into_bound(py);
+                match own.rules.raised(running, &error)? {
+                    true => own._fall_back(&error, args, kwargs),
+                    false => Err(PyErr::from_value(error.into_any())),
+                }
+            }
+        }
+    }
 }
 
 #[pymethods]
@@ -137,10 +170,15 @@ impl Circuit {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        Self::_run(this, function, args, &kwargs.unwrap_or_else(|| PyDict::new(this.py())))
+        let kwargs = kwargs.unwrap_or_else(|| PyDict::new(this.py()));
+        match this.get().begin(None) {
+            // The caller expects the refusal, or the fallback's answer, when it awaits.
+            Err(_) if is_async(function)? => Self::call_async(this, function, args, Some(kwargs)),
+            begun => Self::run(this, begun, function, args, &kwargs),
+        }
     }
 
-    /// `call` for a coroutine function, which is cancelled at the timeout with a `TimeoutError`.
+    /// `call` for a coroutine function. The timeout cancels it, and raises `TimeoutError`.
     #[pyo3(signature = (function, /, *args, **kwargs))]
     fn call_async<'py>(
         this: &Bound<'py, Self>,
@@ -149,7 +187,7 @@ impl Circuit {
         kwargs: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let kwargs = kwargs.unwrap_or_else(|| PyDict::new(this.py()));
-        helper!(this.py(), "_guarded", "call")?.call1((this, function, args, kwargs))
+        helper!(this.py(), "_guarded", "call", (this, function, args, kwargs))
     }
 
     /// Refuses every call until the circuit is forced closed or reset.
@@ -178,31 +216,7 @@ impl Circuit {
         args: &Bound<'py, PyTuple>,
         kwargs: &Bound<'py, PyDict>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, own) = (this.py(), this.get());
-        let running = match own.begin(None) {
-            Ok(running) => running,
-            // The caller is about to await the answer, so a fallback's must be awaitable too.
-            Err(_) if own.rules.fallback.is_some() && is_async(function)? => {
-                return Self::call_async(this, function, args, Some(kwargs.clone()));
-            }
-            Err(rejected) => {
-                return own._fall_back(errors::rejected(rejected).value(py), args, kwargs);
-            }
-        };
-        match function.call(args, Some(kwargs)) {
-            Ok(work) if work.get_type().is(COROUTINE.import(py, "types", "CoroutineType")?) => {
-                let started = (Attempt::new(this, running), work);
-                helper!(py, "_guarded", "call")?.call1((this, function, args, kwargs, started))
-            }
-            Ok(result) => own.rules.returned(running, &result).map(|()| result),
-            Err(error) => {
-                let error = error.into_value(py).into_bound(py);
-                match own.rules.raised(running, &error)? {
-                    true => own._fall_back(&error, args, kwargs),
-                    false => Err(PyErr::from_value(error.into_any())),
-                }
-            }
-        }
+        Self::run(this, this.get().begin(None), function, args, kwargs)
     }
 
     /// What the fallback returns for `error`, which with no fallback is raised.
@@ -216,7 +230,7 @@ impl Circuit {
             return Err(PyErr::from_value(error.clone()));
         };
         let args = Vec::from_iter([error.clone()].into_iter().chain(args));
-        fallback.bind(error.py()).call(PyTuple::new(error.py(), args)?, Some(kwargs))
+        python::call(fallback.bind(error.py()), PyTuple::new(error.py(), args)?, Some(kwargs))
     }
 
     fn __enter__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, Attempt>> {
@@ -256,7 +270,7 @@ impl Circuit {
         function: Option<&Bound<'py, PyAny>>,
         key: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "_decorators", "guard")?.call1((this, function, key))
+        helper!(this.py(), "_decorators", "guard", (this, function, key))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
@@ -274,8 +288,12 @@ impl Circuit {
         self.entered.traverse(&visit)?;
         self.view.traverse(&visit)
     }
+
+    fn __clear__(&self) {
+        self.entered.clear();
+    }
 }
 
 fn is_async(function: &Bound<'_, PyAny>) -> PyResult<bool> {
-    helper!(function.py(), "_decorators", "is_async")?.call1((function,))?.is_truthy()
+    helper!(function.py(), "_decorators", "is_async", (function,))?.is_truthy()
 }

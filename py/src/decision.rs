@@ -109,7 +109,7 @@ impl Decision {
 
 #[pymethods]
 impl Decision {
-    /// The shortest wait, in seconds, after which the same call would be admitted. It may be infinite.
+    /// The seconds until the same call would be admitted, which may be infinite.
     #[getter]
     fn retry_after(&self) -> f64 {
         seconds(self.retry_after)
@@ -133,7 +133,7 @@ impl Decision {
         lock(&self.limits).standings().into_iter().map(Into::into).collect()
     }
 
-    /// Corrects the call to its real cost: charges the difference, or gives back what is still counted.
+    /// Charges the difference from the real cost, or gives back what is still counted of it.
     ///
     /// It does nothing to a call that was refused, only peeked at, or already settled.
     fn settle(&self, real_cost: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -47,6 +47,12 @@ impl<T> Entered<T> {
         }
     }
 
+    /// Drops what blocks that never ended hold.
+    pub fn clear(&self) {
+        let blocks = std::mem::take(&mut *lock(&self.0));
+        drop(blocks);
+    }
+
     pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
         self.0
             .try_lock()

@@ -15,6 +15,7 @@ use pyo3::types::{PyDict, PyString, PyTuple};
 
 use crate::call::{Call, call};
 use crate::limiter::Limiter;
+use crate::python::call_raw;
 
 struct Parts {
     /// pyo3's `try_acquire`.
@@ -32,7 +33,7 @@ fn parts() -> &'static Parts {
 }
 
 const DOC: &CStr = c"try_acquire($self, key=None, cost=1)\n--\n\n\
-    Takes the cost if every limit has room, and says whether it did. It is the fastest call.";
+    Takes the cost if every limit has room, and says whether it did.\n\nIt is the fastest call.";
 
 pub fn install(py: Python<'_>) -> PyResult<()> {
     let slot =
@@ -169,9 +170,10 @@ unsafe fn slowly(
                 }
             }
             let args = Vec::from_iter([this].into_iter().chain((0..count as usize).map(argument)));
-            parts().slowly.bind(py).call(PyTuple::new(py, args)?, Some(&named))
+            // Its error stays with Python: to fetch that of a panic would resume the panic here.
+            Ok(call_raw(parts().slowly.bind(py), &PyTuple::new(py, args)?, Some(&named)))
         };
-        call().map(Bound::into_ptr).unwrap_or_else(|error| {
+        call().unwrap_or_else(|error: PyErr| {
             error.restore(py);
             null_mut()
         })

@@ -16,6 +16,7 @@ mod hot;
 mod limiter;
 mod options;
 mod permit;
+mod python;
 mod semaphore;
 mod view;
 mod waiter;
@@ -57,11 +58,12 @@ mod _native {
     }
 }
 
-/// A function or class of the package's Python half, looked up once.
+/// Calls a function or class of the package's Python half, which is looked up once.
 macro_rules! helper {
-    ($py:expr, $module:literal, $name:literal) => {{
+    ($py:expr, $module:literal, $name:literal, $args:expr) => {{
         static FOUND: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
-        FOUND.import($py, concat!("rillgate.", $module), $name)
+        let found = FOUND.import($py, concat!("rillgate.", $module), $name);
+        found.and_then(|function| $crate::python::call(function, $args, None))
     }};
 }
 

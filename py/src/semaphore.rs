@@ -103,7 +103,7 @@ impl Permits {
         }
     }
 
-    /// Takes the permits if they are free and nobody is waiting for the key, or else returns None.
+    /// Takes the permits if they are free and nobody waits for the key, or else returns None.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
     fn try_acquire(&self, key: Option<Key<'_>>, cost: Cost) -> Option<Permit> {
         self.permits(key, cost).try_acquire().map(Into::into)
@@ -240,7 +240,7 @@ impl Semaphore {
         Ok(this.around(py.detach(|| builder.build()).map_err(errors::config)?))
     }
 
-    /// A semaphore that finds its own capacity, from how long its permits are held and how they end.
+    /// A semaphore that finds its capacity from how long permits are held and how they end.
     #[staticmethod]
     #[pyo3(signature = (**options))]
     #[pyo3(

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
+use crate::python::notify;
 use crate::{helper, lock};
 
 type Pending = Pin<Box<dyn Future<Output = PyResult<Py<PyAny>>> + Send>>;
@@ -30,24 +30,24 @@ impl Waiter {
     pub fn block(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         match self.poll(None)? {
             Some(result) => Ok(result.into_bound(py)),
-            None => helper!(py, "_waiting", "block")?.call1((self,)),
+            None => helper!(py, "_waiting", "block", (self,)),
         }
     }
 
     /// A coroutine for the result.
     pub fn wait(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        helper!(py, "_waiting", "wait")?.call1((self,))
+        helper!(py, "_waiting", "wait", (self,))
     }
 
     /// The same, as one that `async with` can enter too.
     pub fn acquiring(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        helper!(py, "_waiting", "Acquiring")?.call1((self,))
+        helper!(py, "_waiting", "Acquiring", (self,))
     }
 }
 
 #[pymethods]
 impl Waiter {
-    /// The result, or else None. `wake` is then called, on any thread, when it is worth polling again.
+    /// The result, or None. Then any thread may call `wake`, when it is time to poll again.
     #[pyo3(signature = (wake = None))]
     fn poll(&self, wake: Option<Py<PyAny>>) -> PyResult<Option<Py<PyAny>>> {
         // Polling may wake other waiters, and so run any Python code.
@@ -75,24 +75,8 @@ struct Callback(Py<PyAny>);
 impl Wake for Callback {
     fn wake(self: Arc<Self>) {
         Python::try_attach(|py| {
-            notify(py, &self.0, || self.0.call0(py));
+            notify(self.0.bind(py), || ());
             drop(self);
         });
     }
-}
-
-/// Calls back into Python from wherever the library happens to be, which may be in a destructor while
-/// an exception is being raised. An error cannot be returned, so it is printed.
-pub fn notify(py: Python<'_>, callback: &Py<PyAny>, call: impl Fn() -> PyResult<Py<PyAny>>) {
-    let raising = PyErr::take(py);
-    match call() {
-        // Ctrl-C is for the program. It must cost it neither the interrupt nor the callback.
-        Err(error) if error.is_instance_of::<PyKeyboardInterrupt>(py) => {
-            let _ = call();
-            let _ = py.import("_thread").and_then(|thread| thread.call_method0("interrupt_main"));
-        }
-        Err(error) => error.write_unraisable(py, Some(callback.bind(py))),
-        Ok(_) => {}
-    }
-    raising.into_iter().for_each(|error| error.restore(py));
 }
