@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import aclosing
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from . import _guarded
 
@@ -73,12 +73,12 @@ def guard(circuit: Circuit, function: Function | None, key: Any) -> Function:
     return _apply(wrap, function)
 
 
-def _apply(wrap: Callable[[Function], Function], function: Function | None) -> Any:
+def _apply(wrap: Callable[[Function], Function], function: Function | None) -> Function:
     """Wraps `function`, or with none returns the decorator that will."""
     if function is None:
         return partial(_apply, wrap)
     if isinstance(function, classmethod | staticmethod):
-        return type(function)(_apply(wrap, function.__func__))
+        return cast(Function, type(function)(_apply(wrap, function.__func__)))
     if not callable(function):
         advice = "for a key or a cost, write key= or cost="
         raise TypeError(f"a {type(function).__name__} cannot be decorated: {advice}")
@@ -90,7 +90,7 @@ def _within(enter: Enter, enter_async: Enter, function: Function) -> Function:
         with enter(args, kwargs):
             return function(*args, **kwargs)
 
-    def generator(*args: Any, **kwargs: Any) -> Iterator[Any]:
+    def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         with enter(args, kwargs):
             return (yield from function(*args, **kwargs))
 

@@ -49,16 +49,16 @@ async def _fall_back(
 
 async def _until(expiry: _Waiter[bool], attempt: Attempt, work: Awaitable[Any]) -> Any:
     """Awaits `work`, and cancels it at the expiry."""
-    loop = _loops.current()
+    try:
+        loop = _loops.current()
+        result = await loop.cancellable(work, partial(_check, loop, expiry))
+    finally:
+        expiry.close()
+    if result is _loops.CANCELLED:
+        raise attempt._time_out()
+    return result
 
-    def check() -> None:
-        if expiry.poll(partial(wake_on, loop, expiry, check)):
-            cancel()
 
-    with loop.cancellable() as cancel:
-        try:
-            loop.call_soon(check)
-            return await work
-        finally:
-            expiry.close()
-    raise attempt._time_out()
+def _check(loop: _loops.Loop, expiry: _Waiter[bool], cancel: _loops.Cancel) -> None:
+    if expiry.poll(partial(wake_on, loop, expiry, partial(_check, loop, expiry, cancel))):
+        cancel()

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from contextlib import AbstractContextManager
 from functools import partial
@@ -17,9 +20,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Held = TypeVar("Held", bound=AbstractContextManager[Any, None])
 
+_abandoned = threading.local()
+
 
 def block(waiter: _Waiter[T]) -> T:
-    """Blocks this thread, without the GIL, until the waiter is ready or a signal's handler raises."""
+    """Blocks this thread, without the GIL, until the waiter is ready or a signal raises."""
     wakes: SimpleQueue[None] = SimpleQueue()
     wake = partial(wakes.put, None)
     try:
@@ -27,7 +32,7 @@ def block(waiter: _Waiter[T]) -> T:
         if result is None and _loops.running():
             advice = "use `async with` or `await acquire_async()`"
             message = f"this wait blocks the running event loop: {advice}"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warnings.warn(message, RuntimeWarning, stacklevel=_caller_level())
         while result is None:
             wakes.get()
             result = waiter.poll(wake)
@@ -36,14 +41,52 @@ def block(waiter: _Waiter[T]) -> T:
         waiter.close()
 
 
-def wake_on(
-    loop: _loops.Asyncio | _loops.Trio, waiter: _Waiter[Any], callback: Callable[[], object]
-) -> None:
+def _caller_level() -> int:
+    """The `stacklevel` of the first frame outside this package."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    return level
+
+
+def wake_on(loop: _loops.Loop, waiter: _Waiter[Any], callback: Callable[[], object]) -> None:
+    """Runs `callback` on the waiter's loop, from any thread."""
     try:
-        loop.call_soon(callback)
+        loop.call_soon(_Wake(loop, waiter, callback))
     except RuntimeError:
-        # Its loop was closed under it. Left in the queue, it would hold up all behind it.
-        waiter.close()
+        _abandon(waiter)
+
+
+class _Wake:
+    """A callback for a loop that may have stopped, and may be closed without ever running it."""
+
+    __slots__ = ("callback", "loop", "waiter")
+
+    def __init__(
+        self, loop: _loops.Loop, waiter: _Waiter[Any], callback: Callable[[], object]
+    ) -> None:
+        self.loop, self.waiter, self.callback = loop, waiter, callback
+
+    def __call__(self) -> None:
+        self.callback()
+
+    def __del__(self) -> None:
+        if self.loop.is_closed():
+            _abandon(self.waiter)
+
+
+def _abandon(waiter: _Waiter[Any]) -> None:
+    """Closes a waiter whose loop is closed. Left in the queue, it would hold up all behind it."""
+    # That wakes the next, which may be abandoned too. Thousands must not make the stack deeper.
+    waiters = vars(_abandoned).setdefault("waiters", deque())
+    waiters.append(waiter)
+    if len(waiters) == 1:
+        try:
+            while waiters:
+                waiters[0].close()
+                waiters.popleft()
+        finally:
+            waiters.clear()
 
 
 async def wait(waiter: _Waiter[T]) -> T:
@@ -70,6 +113,14 @@ class Acquiring(Coroutine[Any, Any, Held], Generic[Held]):
 
     def __init__(self, waiter: _Waiter[Held]) -> None:
         self._coroutine = wait(waiter)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            # anyio and debuggers look at a task's `cr_frame` and the like.
+            if name.startswith("cr_"):
+                return getattr(self._coroutine, name)
+            raise AttributeError(f"'Acquiring' object has no attribute {name!r}: await it first")
 
     def __await__(self) -> Generator[Any, Any, Held]:
         return self._coroutine.__await__()
