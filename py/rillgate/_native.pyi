@@ -233,18 +233,23 @@ class Decision:
 
 @final
 class Standing:
-    """Where a key stands against one limit. The fields are those of a `Decision`."""
+    """Where a key stands against one limit."""
 
     @property
-    def allowed(self) -> bool: ...
+    def allowed(self) -> bool:
+        """Whether this limit had room for the call."""
     @property
-    def limit(self) -> int: ...
+    def limit(self) -> int:
+        """How many calls of cost 1 it admits at once for an idle key."""
     @property
-    def remaining(self) -> int: ...
+    def remaining(self) -> int:
+        """How many calls of cost 1 it would admit now."""
     @property
-    def retry_after(self) -> float: ...
+    def retry_after(self) -> float:
+        """The seconds until it would admit the same call, which may be infinite."""
     @property
-    def reset_after(self) -> float: ...
+    def reset_after(self) -> float:
+        """The seconds until all that is used of it is free again."""
 
 @final
 class Stats:

@@ -1,6 +1,6 @@
 //! Budgets and their grants.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -231,17 +231,31 @@ pub struct Grant {
     #[pyo3(get)]
     wait: f64,
     budget: rillgate::Budget,
+    /// `None` once it is settled, and while one thread is releasing it.
     grant: Mutex<Option<rillgate::Grant<'static>>>,
+    /// The first settling that was asked for, or `None` for a refund.
+    real: OnceLock<Option<Costs>>,
 }
 
 impl Grant {
     fn new(budget: &rillgate::Budget, grant: rillgate::Grant<'_>) -> Self {
         let wait = seconds(Some(grant.wait()));
-        Self { wait, budget: budget.clone(), grant: Mutex::new(Some(grant.into_owned())) }
+        let grant = Mutex::new(Some(grant.into_owned()));
+        Self { wait, budget: budget.clone(), grant, real: OnceLock::new() }
     }
 
     fn take(&self) -> Option<rillgate::Grant<'static>> {
         lock(&self.grant).take()
+    }
+
+    /// Carries out any settling. A thread that finds the grant gone leaves that to the one that has it.
+    fn conclude(&self) {
+        match self.real.get().and_then(|real| Some((self.take()?, real))) {
+            // Its names have been checked.
+            Some((grant, Some(real))) => _ = grant.settle(real.named()),
+            Some((grant, None)) => grant.refund(),
+            None => {}
+        }
     }
 }
 
@@ -253,13 +267,16 @@ impl Grant {
     fn settle(&self, costs: Costs) -> PyResult<()> {
         // A wrong name leaves the grant as it was.
         let known = costs.named().try_for_each(|(name, _)| self.budget.remaining(name).map(drop));
-        let settle = |()| self.take().map_or(Ok(()), |grant| grant.settle(costs.named()));
-        known.and_then(settle).map_err(errors::config)
+        known.map_err(errors::config)?;
+        let _ = self.real.set(Some(costs));
+        self.conclude();
+        Ok(())
     }
 
     /// Ends a call that was never made, and gives back what is still counted of it.
     fn refund(&self) {
-        self.take().into_iter().for_each(rillgate::Grant::refund);
+        let _ = self.real.set(None);
+        self.conclude();
     }
 
     /// Ends the call, and leaves it to be settled later.
@@ -267,6 +284,7 @@ impl Grant {
         if let Some(mut grant) = self.take() {
             grant.release();
             *lock(&self.grant) = Some(grant);
+            self.conclude();
         }
     }
 
@@ -285,6 +303,6 @@ impl Grant {
     }
 
     fn __repr__(&self) -> &'static str {
-        if lock(&self.grant).is_some() { "<Grant unsettled>" } else { "<Grant settled>" }
+        if self.real.get().is_none() { "<Grant unsettled>" } else { "<Grant settled>" }
     }
 }

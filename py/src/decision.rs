@@ -11,13 +11,18 @@ use smallvec::SmallVec;
 use crate::convert::{self, flag, seconds};
 use crate::{errors, lock};
 
-/// Where a key stands against one limit. The fields are those of a `Decision`.
+/// Where a key stands against one limit.
 #[pyclass(frozen, get_all, module = "rillgate")]
 pub struct Standing {
+    /// Whether this limit had room for the call.
     allowed: bool,
+    /// How many calls of cost 1 it admits at once for an idle key.
     limit: u64,
+    /// How many calls of cost 1 it would admit now.
     remaining: u64,
+    /// The seconds until it would admit the same call, which may be infinite.
     retry_after: f64,
+    /// The seconds until all that is used of it is free again.
     reset_after: f64,
 }
 
