@@ -1,0 +1,56 @@
+"""Each way to install gives a package that works, in a fresh environment outside the checkout."""
+
+import os
+import sys
+
+import pytest
+
+from support import ROOT, python_blocks, run
+
+pytestmark = pytest.mark.install
+
+LONG = 550
+INSPECT = """
+import importlib.metadata, importlib.resources, sys, rillgate
+assert rillgate.__file__.startswith(sys.prefix)
+assert importlib.metadata.version("rillgate") == rillgate.__version__
+assert not importlib.metadata.requires("rillgate")
+for name in "py.typed", "_native.pyi":
+    assert (importlib.resources.files(rillgate) / name).is_file()
+"""
+
+
+def wheel(folder):
+    (path,) = ROOT.glob("target/python/wheel/*-cp310-abi3-*.whl")
+    return path
+
+
+def sdist(folder):
+    run(sys.executable, "-m", "maturin", "sdist", "-o", folder, cwd=ROOT)
+    (path,) = folder.glob("*.tar.gz")
+    return path
+
+
+def git_url(folder):
+    """A repository of the files as they stand, whether or not they are committed."""
+    run("git", "init", folder)
+    git = ["git", f"--git-dir={folder}/.git", f"--work-tree={ROOT}"]
+    run(*git, "add", "--all", cwd=ROOT)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    run(*git, *author, "commit", "--no-gpg-sign", "-m", "Snapshot", cwd=ROOT)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, sdist, git_url])
+def test_it_installs_and_runs_the_readmes_example(source, tmp_path):
+    if "CARGO_TARGET_DIR" in os.environ:
+        # Only the dependencies may be reused.
+        crates = "-prillgate-core", "-prillgate", "-prillgate-py"
+        run("cargo", "clean", *crates, cwd=ROOT, timeout=LONG)
+    python = tmp_path / "venv/bin/python"
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    run(python, "-m", "pip", "install", source(tmp_path / "source"), cwd=tmp_path, timeout=LONG)
+
+    (example,) = python_blocks("README.md")
+    assert run(python, "-I", "-c", example, cwd=tmp_path).startswith("try again in ")
+    run(python, "-I", "-c", INSPECT, cwd=tmp_path)
