@@ -8,7 +8,7 @@ CLIPPY := cargo clippy --locked --quiet
 demo:
 	cargo run --locked --quiet --release --example demo
 
-test: lint unit stopped loom examples c-tests firmware cross
+test: lint unit stopped loom examples c-tests firmware cross python-tests
 
 lint:
 	cargo fmt --all --check
@@ -40,3 +40,4 @@ target/c/calls: bench/c/calls.c target/c/librillgate.so
 include ffi-c/packaging/rules.mk
 include tests/firmware/rules.mk
 include tests/c/rules.mk
+include py/rules.mk
