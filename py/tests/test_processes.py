@@ -114,6 +114,9 @@ FORKS = """
             try:
                 signal.alarm(30)
                 assert limiter.stats().waiters == 0 and limiter.try_acquire(str(os.getpid()))
+                if place["store"] != "memory":
+                    # The parent saturates its key, and processes wait in no order.
+                    limiter = limiter.key(str(os.getpid()))
                 limiter.acquire(), limiter.acquire()
                 asyncio.run(contend())
                 os._exit(0)
