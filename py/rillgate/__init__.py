@@ -15,6 +15,7 @@ from ._errors import (
     StoreUnavailable,
 )
 from ._native import (
+    Acquiring,
     Attempt,
     Budget,
     Call,
@@ -33,7 +34,6 @@ from ._native import (
     decide_all,
     remove_store,
 )
-from ._waiting import Acquiring
 
 __all__ = [
     "Acquiring",

@@ -66,7 +66,8 @@ def guard(circuit: Circuit, function: Function | None, key: Any) -> Function:
             return choose(args, kwargs)._run(function, args, kwargs)
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            return await _guarded.call(choose(args, kwargs), function, args, kwargs)
+            chosen = circuit if key is None else choose(args, kwargs)
+            return await _guarded.call(chosen, function, args, kwargs)
 
         return coroutine if is_async(function) else plain if key is None else keyed
 

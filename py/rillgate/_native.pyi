@@ -1,4 +1,4 @@
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from datetime import timedelta
 from types import GenericAlias, TracebackType
 from typing import (
@@ -17,9 +17,8 @@ from typing import (
 
 from typing_extensions import Self, disjoint_base
 
-from ._waiting import Acquiring
-
 __all__ = [
+    "Acquiring",
     "Attempt",
     "Budget",
     "Call",
@@ -616,6 +615,29 @@ class ManualClock:
         """Puts the clock at a time since zero, which may be earlier than it shows."""
     def set_ns(self, nanoseconds: int) -> None:
         """The same, in nanoseconds."""
+
+@final
+class Acquiring(Coroutine[Any, Any, _T]):
+    """What `acquire_async` returns: a coroutine to await, or to enter with `async with`."""
+
+    def send(self, value: Any, /) -> Any:
+        """Runs it a step, as for any coroutine."""
+    def throw(self, *error: Any) -> Any:
+        """Raises an exception in it, as for any coroutine."""
+    def close(self) -> None:
+        """Ends it, and leaves its queue."""
+    def _hold(self, held: _T) -> None: ...
+    def __await__(self) -> Generator[Any, Any, _T]: ...
+    def __aenter__(self) -> Awaitable[_T]: ...
+    def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> Awaitable[None]: ...
+    @classmethod
+    def __class_getitem__(cls, key: Any) -> GenericAlias: ...
 
 @final
 class _Waiter(Generic[_T]):

@@ -6,19 +6,17 @@ import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Coroutine, Generator
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _loops
 
 if TYPE_CHECKING:
-    from ._native import _Waiter
+    from ._native import Acquiring, _Waiter
 
 T = TypeVar("T")
-Held = TypeVar("Held", bound=AbstractContextManager[Any, None])
 
 _abandoned = threading.local()
 
@@ -105,38 +103,7 @@ async def wait(waiter: _Waiter[T]) -> T:
         waiter.close()
 
 
-class Acquiring(Coroutine[Any, Any, Held], Generic[Held]):
-    """What `acquire_async` returns: a coroutine to await, or to enter with `async with`."""
-
-    __module__ = "rillgate"
-    __slots__ = ("_coroutine", "_held")
-
-    def __init__(self, waiter: _Waiter[Held]) -> None:
-        self._coroutine = wait(waiter)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            # anyio and debuggers look at a task's `cr_frame` and the like.
-            if name.startswith("cr_"):
-                return getattr(self._coroutine, name)
-            raise AttributeError(f"'Acquiring' object has no attribute {name!r}: await it first")
-
-    def __await__(self) -> Generator[Any, Any, Held]:
-        return self._coroutine.__await__()
-
-    def send(self, value: Any, /) -> Any:
-        return self._coroutine.send(value)
-
-    def throw(self, *error: Any) -> Any:
-        return self._coroutine.throw(*error)
-
-    def close(self) -> None:
-        self._coroutine.close()
-
-    async def __aenter__(self) -> Held:
-        self._held = await self._coroutine
-        return self._held
-
-    async def __aexit__(self, *error: Any) -> None:
-        self._held.__exit__(*error)
+async def enter(acquiring: Acquiring[T]) -> T:
+    held = await acquiring
+    acquiring._hold(held)
+    return held

@@ -8,6 +8,7 @@ use pyo3::types::{PyDict, PyMapping};
 use pyo3::{PyTraverseError, PyVisit};
 use rillgate::{Account, Spend};
 
+use crate::acquiring::Acquiring;
 use crate::convert::{self, Key, Time, bounded, seconds};
 use crate::errors::{self, ConfigError};
 use crate::options::{Options, Recipe, Reduced, pass_on, plain, set_up};
@@ -151,14 +152,14 @@ impl Budget {
 
     /// `acquire` for asyncio and trio, to await or to enter with `async with`.
     #[pyo3(signature = (costs, key = None, timeout = None))]
-    fn acquire_async<'py>(
+    fn acquire_async(
         &self,
-        py: Python<'py>,
+
         costs: Costs,
         key: Option<Key<'_>>,
         timeout: Option<Time>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        self.waiter(costs, key, timeout)?.acquiring(py)
+    ) -> PyResult<Acquiring> {
+        self.waiter(costs, key, timeout).map(Into::into)
     }
 
     /// How much of each rate is left.

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
 
+use crate::acquiring::Acquiring;
 use crate::convert::{self, Cost, Key, Time};
 use crate::decision::Decision;
 use crate::options::Reduced;
@@ -44,7 +45,7 @@ impl Call {
         let key = key.map(|key| key.into_owned());
         Waiter::new(async move {
             let turn = call(&limiter, key.as_deref(), cost).acquire_async(timeout.map(|it| it.0));
-            turn.await.map(Decision::from).map_err(errors::rejected)
+            turn.await.as_mut().map(Decision::from).map_err(|it| errors::rejected(*it))
         })
     }
 
@@ -56,8 +57,10 @@ impl Call {
         key: &Option<Key<'_>>,
         cost: Cost,
     ) -> Option<PyResult<Bound<'py, PyAny>>> {
-        let decision = self.call(key.as_ref().map(Key::borrowed), cost).decide();
-        decision.allowed().then(|| Bound::new(py, Decision::from(decision)).map(Bound::into_any))
+        let mut decision = self.call(key.as_ref().map(Key::borrowed), cost).decide();
+        decision
+            .allowed()
+            .then(|| Bound::new(py, Decision::from(&mut decision)).map(Bound::into_any))
     }
 }
 
@@ -86,19 +89,19 @@ impl Call {
     /// Takes the cost if every limit has room, and says where the key stands.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
     fn decide(&self, key: Option<Key<'_>>, cost: Cost) -> Decision {
-        self.call(key, cost).decide().into()
+        Decision::from(&mut self.call(key, cost).decide())
     }
 
     /// Says whether the cost would fit, and takes nothing.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
     fn peek(&self, key: Option<Key<'_>>, cost: Cost) -> Decision {
-        self.call(key, cost).peek().into()
+        Decision::from(&mut self.call(key, cost).peek())
     }
 
     /// Takes the cost whether or not it fits, which may leave a debt.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
     fn charge(&self, key: Option<Key<'_>>, cost: Cost) -> Decision {
-        self.call(key, cost).charge().into()
+        Decision::from(&mut self.call(key, cost).charge())
     }
 
     /// Books the first free turn, unless it is more than `max_wait` away.
@@ -114,7 +117,7 @@ impl Call {
     ) -> PyResult<Decision> {
         self.call(key, cost)
             .reserve(max_wait.map(|it| it.0))
-            .map(Into::into)
+            .map(|mut it| Decision::from(&mut it))
             .map_err(errors::config)
     }
 
@@ -136,14 +139,8 @@ impl Call {
     /// `acquire` for asyncio and trio. One that is cancelled is charged nothing.
     #[pyo3(signature = (key = None, cost = Cost(None), timeout = None))]
     #[pyo3(text_signature = "($self, key=None, cost=1, timeout=None)")]
-    fn acquire_async<'py>(
-        &self,
-        py: Python<'py>,
-        key: Option<Key<'_>>,
-        cost: Cost,
-        timeout: Option<Time>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        self.waiter(key, cost, timeout).acquiring(py)
+    fn acquire_async(&self, key: Option<Key<'_>>, cost: Cost, timeout: Option<Time>) -> Acquiring {
+        self.waiter(key, cost, timeout).into()
     }
 
     fn __enter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -208,5 +205,6 @@ impl Call {
 pub fn decide_all(calls: &Bound<'_, PyTuple>) -> PyResult<Decision> {
     let calls =
         calls.iter_borrowed().map(|call| Ok(call.cast::<Call>()?)).collect::<PyResult<Vec<_>>>()?;
-    Ok(rillgate::decide_all(calls.iter().map(|call| call.get().call(None, Cost(None)))).into())
+    let calls = calls.iter().map(|call| call.get().call(None, Cost(None)));
+    Ok(Decision::from(&mut rillgate::decide_all(calls)))
 }

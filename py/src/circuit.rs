@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 use rillgate::{CircuitState, Rejected, Running, Verdict};
@@ -11,12 +10,11 @@ use rillgate::{CircuitState, Rejected, Running, Verdict};
 use crate::attempt::Attempt;
 use crate::convert::{Cost, Key};
 use crate::entered::{Entered, Frame, verdict};
+use crate::imports::imports;
 use crate::options::Reduced;
 use crate::semaphore::Permits;
 use crate::view::View;
 use crate::{errors, helper, hot, python};
-
-static COROUTINE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 
 /// What is done around each call.
 pub struct Rules {
@@ -120,9 +118,9 @@ impl Circuit {
             }
         };
         match python::call(function, args, Some(kwargs)) {
-            Ok(work) if work.get_type().is(COROUTINE.import(py, "types", "CoroutineType")?) => {
+            Ok(work) if work.get_type().is(&imports().coroutine_type) => {
                 let started = (Attempt::new(this, running), work);
-                helper!(py, "_guarded", "call", (this, function, args, kwargs, started))
+                helper!(py, call_async, (this, function, args, kwargs, started))
             }
             Ok(result) => own.rules.returned(running, &result).map(|()| result),
             Err(error) => {
@@ -187,7 +185,7 @@ impl Circuit {
         kwargs: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let kwargs = kwargs.unwrap_or_else(|| PyDict::new(this.py()));
-        helper!(this.py(), "_guarded", "call", (this, function, args, kwargs))
+        helper!(this.py(), call_async, (this, function, args, kwargs))
     }
 
     /// Refuses every call until the circuit is forced closed or reset.
@@ -270,7 +268,7 @@ impl Circuit {
         function: Option<&Bound<'py, PyAny>>,
         key: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        helper!(this.py(), "_decorators", "guard", (this, function, key))
+        helper!(this.py(), guard, (this, function, key))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
@@ -295,5 +293,5 @@ impl Circuit {
 }
 
 fn is_async(function: &Bound<'_, PyAny>) -> PyResult<bool> {
-    helper!(function.py(), "_decorators", "is_async", (function,))?.is_truthy()
+    helper!(function.py(), is_async, (function,))?.is_truthy()
 }

@@ -79,9 +79,10 @@ pub struct Decision {
     limits: Mutex<Limits>,
 }
 
-impl From<rillgate::Decision<'_>> for Decision {
-    #[inline]
-    fn from(mut it: rillgate::Decision<'_>) -> Self {
+/// By reference, since the library's decision is slow to move.
+impl From<&mut rillgate::Decision<'_>> for Decision {
+    #[inline(always)]
+    fn from(it: &mut rillgate::Decision<'_>) -> Self {
         let (allowed, degraded, limit, remaining) =
             (it.allowed(), it.degraded(), it.limit(), it.remaining());
         let (retry_after, reset_after, wait) = (it.retry_after(), it.reset_after(), it.wait());

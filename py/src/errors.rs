@@ -12,6 +12,20 @@ pyo3::import_exception!(rillgate._errors, RateLimited);
 pyo3::import_exception!(rillgate._errors, ConcurrencyLimited);
 pyo3::import_exception!(rillgate._errors, CircuitOpen);
 
+/// Finds each class, so that no later error has to.
+pub fn look_up(py: Python<'_>) {
+    let _ = (
+        py.get_type::<ConfigError>(),
+        py.get_type::<CostTooLarge>(),
+        py.get_type::<StoreUnavailable>(),
+    );
+    let _ = (
+        py.get_type::<RateLimited>(),
+        py.get_type::<ConcurrencyLimited>(),
+        py.get_type::<CircuitOpen>(),
+    );
+}
+
 pub fn config(error: rillgate::ConfigError) -> PyErr {
     match error.is_store_unavailable() {
         true => StoreUnavailable::new_err(error.to_string()),

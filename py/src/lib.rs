@@ -2,6 +2,7 @@
 //!
 //! The doc comments of classes and methods are their Python docstrings.
 
+mod acquiring;
 mod attempt;
 mod breaker;
 mod budget;
@@ -13,6 +14,7 @@ mod decision;
 mod entered;
 mod errors;
 mod hot;
+mod imports;
 mod limiter;
 mod options;
 mod permit;
@@ -21,6 +23,7 @@ mod semaphore;
 mod view;
 mod waiter;
 
+use imports::helper;
 use pyo3::prelude::*;
 
 /// Deletes all that is kept in a shared store, such as "shm://myapp".
@@ -37,6 +40,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        acquiring::Acquiring,
         attempt::Attempt,
         breaker::CircuitBreaker,
         budget::{Budget, Grant},
@@ -53,21 +57,11 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::imports::install(module)?;
         crate::hot::install(module.py())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }
-
-/// Calls a function or class of the package's Python half, which is looked up once.
-macro_rules! helper {
-    ($py:expr, $module:literal, $name:literal, $args:expr) => {{
-        static FOUND: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
-        let found = FOUND.import($py, concat!("rillgate.", $module), $name);
-        found.and_then(|function| $crate::python::call(function, $args, None))
-    }};
-}
-
-use helper;
 
 /// Locks a value that is only ever swapped, so that no Python code runs meanwhile.
 fn lock<T>(value: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -6,6 +6,7 @@ use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use rillgate::Method;
 
+use crate::acquiring::Acquiring;
 use crate::convert::{self, Cost, Key, Time, bounded};
 use crate::entered::{Entered, Frame, verdict};
 use crate::options::{Options, Recipe, Reduced, pass_on, plain, set_up, setting, time};
@@ -127,14 +128,8 @@ impl Permits {
     /// `acquire` for asyncio and trio. One that is cancelled loses no permit.
     #[pyo3(signature = (key = None, cost = Cost(None), timeout = None))]
     #[pyo3(text_signature = "($self, key=None, cost=1, timeout=None)")]
-    fn acquire_async<'py>(
-        &self,
-        py: Python<'py>,
-        key: Option<Key<'_>>,
-        cost: Cost,
-        timeout: Option<Time>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        Waiter::new(self.turn(key, cost, timeout)).acquiring(py)
+    fn acquire_async(&self, key: Option<Key<'_>>, cost: Cost, timeout: Option<Time>) -> Acquiring {
+        Waiter::new(self.turn(key, cost, timeout)).into()
     }
 
     /// How many of a key's permits a new call could take now: none, while others wait.

@@ -64,5 +64,5 @@ pub fn decorate<'py, const N: usize>(
     for (name, term) in terms {
         term.map(|term| given.set_item(name, term)).transpose()?;
     }
-    helper!(target.py(), "_decorators", "limit", (target, function, given))
+    helper!(target.py(), limit, (target, function, given))
 }

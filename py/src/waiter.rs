@@ -1,5 +1,6 @@
 //! A Rust future that Python polls.
 
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
@@ -30,18 +31,13 @@ impl Waiter {
     pub fn block(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         match self.poll(None)? {
             Some(result) => Ok(result.into_bound(py)),
-            None => helper!(py, "_waiting", "block", (self,)),
+            None => helper!(py, block, (self,)),
         }
     }
 
     /// A coroutine for the result.
     pub fn wait(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        helper!(py, "_waiting", "wait", (self,))
-    }
-
-    /// The same, as one that `async with` can enter too.
-    pub fn acquiring(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        helper!(py, "_waiting", "Acquiring", (self,))
+        helper!(py, wait, (self,))
     }
 }
 
@@ -49,11 +45,11 @@ impl Waiter {
 impl Waiter {
     /// The result, or None. Then any thread may call `wake`, when it is time to poll again.
     #[pyo3(signature = (wake = None))]
-    fn poll(&self, wake: Option<Py<PyAny>>) -> PyResult<Option<Py<PyAny>>> {
+    pub fn poll(&self, wake: Option<Py<PyAny>>) -> PyResult<Option<Py<PyAny>>> {
         // Polling may wake other waiters, and so run any Python code.
         let Some(mut future) = lock(&self.0).take() else { return Ok(None) };
-        let waker =
-            wake.map_or_else(|| Waker::noop().clone(), |wake| Arc::new(Callback(wake)).into());
+        let waker = wake
+            .map_or_else(|| Waker::noop().clone(), |wake| Arc::new(Callback(Some(wake))).into());
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(result) => result.map(Some),
             Poll::Pending => {
@@ -70,13 +66,22 @@ impl Waiter {
     }
 }
 
-struct Callback(Py<PyAny>);
+/// `None` only while it is being dropped.
+struct Callback(Option<Py<PyAny>>);
 
 impl Wake for Callback {
     fn wake(self: Arc<Self>) {
         Python::try_attach(|py| {
-            notify(self.0.bind(py), || ());
+            self.0.iter().for_each(|callback| notify(callback.bind(py), || ()));
             drop(self);
         });
+    }
+}
+
+/// Left to itself on a thread that is not attached, pyo3 would take a lock that a child may inherit.
+impl Drop for Callback {
+    fn drop(&mut self) {
+        let callback = ManuallyDrop::new(self.0.take());
+        Python::try_attach(|_| drop(ManuallyDrop::into_inner(callback)));
     }
 }

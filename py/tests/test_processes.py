@@ -132,6 +132,22 @@ def test_every_child_of_a_busy_process_decides_and_waits(place):
     assert run(*command(FORKS, place.get("store", "memory")), timeout=3 * PATIENCE) == "100\n"
 
 
+def test_a_child_that_is_forked_during_the_very_first_wait_can_wait():
+    script = """
+        import os, signal, threading, warnings, rillgate
+        warnings.simplefilter("ignore", DeprecationWarning)
+        limiter = rillgate.Limiter("1000/s", burst=1)
+        threading.Thread(target=lambda: [limiter.acquire() for _ in range(3)]).start()
+        if (pid := os.fork()) == 0:
+            signal.alarm(20)
+            limiter.acquire(), limiter.acquire()
+            os._exit(0)
+        print(os.waitpid(pid, 0)[1])
+    """
+    for _ in range(10):
+        assert run(*command(script)) == "0\n"
+
+
 def test_the_permits_of_a_killed_process_come_back(store):
     script = """
         import sys, rillgate
