@@ -31,8 +31,14 @@ examples: demo
 	cargo run --locked --quiet --release --example spike
 
 # ONLY="million refused" runs the cases whose names have all those words.
-bench: target/c/calls
+bench: target/c/calls target/python/installed node/dist/index.js bench/node/node_modules
 	cargo bench --locked --quiet -p rillgate-bench -- $(ONLY)
+	target/python/bin/python bench/python/peers.py $(ONLY)
+	node bench/node/peers.mjs $(ONLY)
+
+bench/node/node_modules: bench/node/package-lock.json
+	npm ci --silent --prefix bench/node
+	touch $@
 
 target/c/calls: bench/c/calls.c target/c/librillgate.so
 	$(CC) -std=c99 -O2 -Wall -Wextra -Werror -Iinclude $< -Ltarget/c -lrillgate -Wl,-rpath,'$$ORIGIN' -o $@

@@ -55,7 +55,7 @@ impl Acquiring {
         method: &str,
         args: &Bound<'py, PyTuple>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        python::call(&self.coroutine(args.py(), self.take())?.getattr(method)?, args, None)
+        python::call_method(&self.coroutine(args.py(), self.take())?, method, args)
     }
 }
 
@@ -68,7 +68,7 @@ impl Acquiring {
         {
             return hot::ready(result.into_bound(py));
         }
-        self.coroutine(py, stage)?.call_method0("__await__")
+        python::call_method(&self.coroutine(py, stage)?, "__await__", ())
     }
 
     /// Runs it a step, as for any coroutine.
@@ -86,7 +86,7 @@ impl Acquiring {
     /// Ends it, and leaves its queue.
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         match self.take() {
-            Stage::Waiting(it) => python::call(&it.bind(py).getattr("close")?, (), None).map(drop),
+            Stage::Waiting(it) => python::call_method(it.bind(py), "close", ()).map(drop),
             Stage::New(_) | Stage::Over => Ok(()),
         }
     }
@@ -108,8 +108,7 @@ impl Acquiring {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, held) = (kind.py(), lock(&self.held).take());
         if let Some(held) = held {
-            let exit = held.into_bound(py).getattr("__exit__")?;
-            python::call(&exit, (kind, error, traceback), None)?;
+            python::call_method(held.bind(py), "__exit__", (kind, error, traceback))?;
         }
         Ok(hot::done(py))
     }

@@ -15,7 +15,7 @@ use pyo3::BoundObject;
 use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyString, PyTuple};
 
 struct Stop;
 
@@ -57,6 +57,15 @@ pub fn call<'py>(
     let result = call_raw(function, &args.as_borrowed(), kwargs);
     // SAFETY: the result is a new reference, or null.
     unsafe { Bound::from_owned_ptr_or_err(function.py(), result) }
+}
+
+/// The name is interned, or the cache of methods would keep each copy.
+pub fn call_method<'py>(
+    object: &Bound<'py, PyAny>,
+    name: &str,
+    args: impl IntoPyObject<'py, Target = PyTuple>,
+) -> PyResult<Bound<'py, PyAny>> {
+    call(&object.getattr(PyString::intern(object.py(), name))?, args, None)
 }
 
 /// Calls back from wherever the library happens to be, which may be in a destructor while an
