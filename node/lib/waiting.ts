@@ -1,10 +1,10 @@
 /** Turns the addon's waits into promises. The queues themselves are in Rust. */
 
-import { addAbortListener } from 'node:events';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 
 import { Answer, At, addon, board, wakes } from './addon';
 import { type Key, checkNames, checkTime, wrongType } from './check';
+import { onAbort } from './signals';
 import { rejection } from './translate';
 
 /** How long a call may wait. */
@@ -71,7 +71,11 @@ function poll(id: number): void {
 
 function wake(): void {
   isWakeDue = false;
-  for (let woken; (woken = addon.woken()).length > 0; ) woken.forEach(poll);
+  // A wait that ends may wake the next. Any other that is woken meanwhile is left to the event loop.
+  for (let before = Infinity; waits.size < before; ) {
+    before = waits.size;
+    addon.woken().forEach(poll);
+  }
 }
 
 wakes.handler = wake;
@@ -109,16 +113,17 @@ export function watch(id: number, finish: (shares: string) => void): () => void 
  */
 export function wait<T>(id: number, signal: AbortSignal | undefined, make: (shares: string) => T): Promise<T> {
   return new Promise((resolve, reject) => {
-    const listening =
+    const stopListening =
       signal &&
-      addAbortListener(signal, () => {
+      onAbort(signal, () => {
         abandon();
+        stopListening?.();
         reject(signal.reason as Error);
       });
     const abandon = watch(id, (shares) => {
       if (board[At.Answer] === Answer.Admitted) resolve(make(shares));
       else reject(rejection());
-      listening?.[Symbol.dispose]();
+      stopListening?.();
     });
   });
 }

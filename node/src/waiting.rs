@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{self, Poll, Wake, Waker};
 
@@ -33,6 +34,9 @@ pub struct Alarm(Arc<Woken>);
 
 struct Woken {
     ids: Mutex<Vec<f64>>,
+    /// Whether a post has yet to arrive. Permits that change hands within one turn of the event
+    /// loop would otherwise queue one each. It is cleared before the ids are read, so none is missed.
+    is_posted: Arc<AtomicBool>,
     post: ThreadsafeFunction<(), (), (), Status, false, true>,
 }
 
@@ -44,8 +48,14 @@ impl Woken {
 
 impl Alarm {
     pub fn new(on_wake: &Function<'_, (), ()>) -> napi::Result<Self> {
-        let post = on_wake.build_threadsafe_function().weak::<true>().build()?;
-        Ok(Self(Arc::new(Woken { ids: Mutex::default(), post })))
+        let is_posted = Arc::new(AtomicBool::new(false));
+        let on_arrival = is_posted.clone();
+        let post =
+            on_wake.build_threadsafe_function().weak::<true>().build_callback(move |_| {
+                on_arrival.store(false, SeqCst);
+                Ok(())
+            })?;
+        Ok(Self(Arc::new(Woken { ids: Mutex::default(), is_posted, post })))
     }
 }
 
@@ -54,10 +64,8 @@ struct Ticket(Arc<Woken>, f64);
 impl Wake for Ticket {
     fn wake(self: Arc<Self>) {
         let Self(woken, id) = &*self;
-        let mut ids = woken.ids();
-        ids.push(*id);
-        if ids.len() == 1 {
-            drop(ids);
+        woken.ids().push(*id);
+        if !woken.is_posted.swap(true, SeqCst) {
             woken.post.call((), ThreadsafeFunctionCallMode::NonBlocking);
         }
     }
