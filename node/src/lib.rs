@@ -29,10 +29,23 @@ fn config(error: rillgate::ConfigError) -> napi::Error<&'static str> {
     napi::Error::new(code, error)
 }
 
+/// About what a new table of keys takes. The collector is told of it, or it would see only a small
+/// object, and let thousands pile up.
+const TABLE_BYTES: i64 = 48 << 10;
+
 #[napi]
 pub struct Addon {
+    env: Env,
     context: Rc<hot::Context>,
     alarm: waiting::Alarm,
+}
+
+impl Addon {
+    /// Adds a limiter, a semaphore, a budget or a breaker.
+    fn open(&self, object: impl objects::Kind) -> f64 {
+        let _ = self.env.adjust_external_memory(TABLE_BYTES);
+        self.context.objects.add(object)
+    }
 }
 
 #[napi]
@@ -46,12 +59,17 @@ impl Addon {
         on_wake: Function<'_, (), ()>,
     ) -> napi::Result<Self> {
         let alarm = waiting::Alarm::new(&on_wake)?;
-        Ok(Self { context: hot::Context::install(env, &mut hot)?, alarm })
+        Ok(Self { env: *env, context: hot::Context::install(env, &mut hot)?, alarm })
     }
 
     #[napi]
     pub fn free(&self, id: f64) {
-        drop(self.context.objects.remove(id));
+        use objects::Object::{Breaker, Budget, Limiter, Semaphore};
+        if let Some(Limiter(_) | Semaphore(_) | Budget(_) | Breaker(_)) =
+            self.context.objects.remove(id)
+        {
+            let _ = self.env.adjust_external_memory(-TABLE_BYTES);
+        }
     }
 
     /// How many objects there are.

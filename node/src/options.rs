@@ -115,13 +115,13 @@ impl Addon {
     #[napi]
     pub fn open_limiter(&self, limit: Limit, setup: Setup) -> napi::Result<f64, &'static str> {
         let mut builder = limit.builder()?;
-        Ok(self.context.objects.add(build!(self, builder, setup)))
+        Ok(self.open(build!(self, builder, setup)))
     }
 
     #[napi]
     pub fn open_semaphore(&self, capacity: f64, setup: Setup) -> napi::Result<f64, &'static str> {
         let mut builder = Semaphore::builder(wide(capacity));
-        Ok(self.context.objects.add(build!(self, builder, setup)))
+        Ok(self.open(build!(self, builder, setup)))
     }
 
     #[napi]
@@ -130,7 +130,7 @@ impl Addon {
             Semaphore::adaptive().method(if it.is_aimd { Method::Aimd } else { Method::Gradient });
         pass_on!(builder: initial(it.initial, narrow), min(it.min, narrow), max(it.max, narrow));
         pass_on!(builder: slow_after(it.slow_after_ms, duration));
-        Ok(self.context.objects.add(build!(self, builder, setup)))
+        Ok(self.open(build!(self, builder, setup)))
     }
 
     #[napi]
@@ -145,7 +145,7 @@ impl Addon {
             builder = builder.rate(&name, limit.builder()?);
         }
         pass_on!(builder: concurrency(concurrency, wide));
-        Ok(self.context.objects.add(build!(self, builder, setup)))
+        Ok(self.open(build!(self, builder, setup)))
     }
 
     #[napi]
@@ -164,6 +164,6 @@ impl Addon {
         }
         let concurrency = it.concurrency.map(|id| self.context.objects.get(id)).transpose()?;
         let (circuits, timeout) = (build!(self, builder, setup), it.timeout_ms.map(duration));
-        Ok(self.context.objects.add(Breaker { circuits, timeout, concurrency }))
+        Ok(self.open(Breaker { circuits, timeout, concurrency }))
     }
 }
