@@ -21,7 +21,8 @@ function entries(what: string, object: unknown): [string, unknown][] {
 }
 
 function checkCosts(costs: unknown): [string, number][] {
-  return entries('costs', costs).map(([name, cost]) => [name, checkCount(`the cost of ${name}`, cost)]);
+  const named = entries('costs', costs).filter(([, cost]) => cost !== undefined);
+  return named.map(([name, cost]) => [name, checkCount(`the cost of ${name}`, cost)]);
 }
 
 /**
@@ -71,10 +72,11 @@ export class Grant<Name extends string = string> implements Disposable {
   }
 
   #end(free: (id: number) => void): void {
-    if (this.#id === undefined) return;
-    disown(this);
-    free(this.#id);
+    const id = this.#id;
+    if (id === undefined) return;
     this.#id = undefined;
+    disown(this);
+    free(id);
     wakeSoon();
   }
 }
@@ -110,8 +112,9 @@ export class Budget<Name extends string = string> {
    */
   async acquire(costs: Costs<Name>, options: WaitOptions & { key?: Key } = {}): Promise<Grant<Name>> {
     const timeout = checkWait(options, 'key');
-    const id = configured(() => addon.waitGrant(this.#id, checkKey(options.key), checkCosts(costs), timeout));
-    return wait(id, options.signal, () => new Grant(this, board[At.Id], board[At.Wait]));
+    const { key, signal } = options;
+    const id = configured(() => addon.waitGrant(this.#id, checkKey(key), checkCosts(costs), timeout));
+    return wait(id, signal, () => new Grant(this, board[At.Id], board[At.Wait]));
   }
 
   /** A function that holds a grant until what `fn` returns has settled. It always returns a promise. */

@@ -1,9 +1,13 @@
 /** Exact, lock-free rate limits, semaphores, budgets and circuit breakers. */
 
+/// <reference types="node" preserve="true" />
+/// <reference lib="esnext.disposable" preserve="true" />
+
 export { Attempt, Circuit, CircuitBreaker } from './breaker';
 export type { BreakerOptions, CircuitState, StateChange } from './breaker';
 export { Budget, Grant } from './budget';
 export type { BudgetOptions, Costs } from './budget';
+export type { Key } from './check';
 export { ManualClock } from './clock';
 export { Decision } from './decision';
 export type { Standing } from './decision';
@@ -24,4 +28,4 @@ export type { StoreOptions } from './options';
 export { Permit, Semaphore } from './semaphore';
 export type { AdaptiveOptions } from './semaphore';
 export { throttle } from './throttle';
-export type { AcquireOptions, WaitOptions, WrapOptions } from './waiting';
+export type { AcquireOptions, Term, WaitOptions, WrapOptions } from './waiting';

@@ -21,6 +21,7 @@ const NAMES: Record<string, string> = {
   probe_timeout: 'probeTimeoutMs',
   remove_store: 'removeStore',
   retry_after: 'retryAfterMs',
+  slow_after: 'slowAfterMs',
   slow_rate: 'slowRate',
   start_empty: 'startEmpty',
 };
@@ -30,12 +31,12 @@ export function configured<T>(call: () => T): T {
   try {
     return call();
   } catch (error) {
-    const { code, message } = error as { code?: string; message: string };
+    const code = (error as { code?: unknown } | null | undefined)?.code;
+    if (code !== 'CONFIG' && code !== 'STORE_UNAVAILABLE') throw error;
+    const { message } = error as Error;
     // What is in quotes or in a path is the user's own text.
     const text = message.replace(/"(?:[^"\\]|\\.)*"|\S*\/\S+|\w+_\w+/g, (it) => NAMES[it] ?? it);
-    if (code === 'CONFIG') throw new ConfigError(text);
-    if (code === 'STORE_UNAVAILABLE') throw new StoreUnavailable(text);
-    throw error;
+    throw code === 'CONFIG' ? new ConfigError(text) : new StoreUnavailable(text);
   }
 }
 
