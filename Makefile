@@ -8,7 +8,7 @@ CLIPPY := cargo clippy --locked --quiet
 demo:
 	cargo run --locked --quiet --release --example demo
 
-test: lint unit stopped loom examples c-tests firmware cross python-tests
+test: lint unit stopped loom examples c-tests firmware cross python-tests node-tests
 
 lint:
 	cargo fmt --all --check
@@ -47,3 +47,4 @@ include ffi-c/packaging/rules.mk
 include tests/firmware/rules.mk
 include tests/c/rules.mk
 include py/rules.mk
+include node/rules.mk

@@ -1,0 +1,72 @@
+// What a strict user may and may not write. It is compiled as ESM and as CommonJS, and then run.
+
+import assert from 'node:assert/strict';
+import type { Transform } from 'node:stream';
+
+import { Budget, CircuitBreaker, Limiter, Rejected, Semaphore, decideAll, throttle } from 'rillgate';
+import { Attempt, Call, Circuit, Decision, Grant, Permit } from 'rillgate';
+import type { Key, LimiterOptions } from 'rillgate';
+
+const options: LimiterOptions = { algorithm: 'token_bucket', burst: 5, name: undefined };
+const limiter = new Limiter('5/s', options);
+const semaphore = new Semaphore(1);
+const budget = new Budget({ requests: '5/s', tokens: { rate: '100/s', burst: 500 } }, { concurrency: 1 });
+const breaker = new CircuitBreaker({ fallback: () => null });
+
+async function disposal(): Promise<void> {
+  {
+    using permit: Permit = await semaphore.acquire();
+    using refused = semaphore.tryAcquire();
+    using grant: Grant<'requests' | 'tokens'> = await budget.acquire({ requests: 1, tokens: 9 });
+    using attempt: Attempt | null = breaker.tryAcquire();
+    assert.deepEqual([permit, refused, grant, attempt].map(Boolean), [true, false, true, true]);
+    assert.deepEqual([semaphore.available(), budget.inFlight()], [0, 1]);
+  }
+  assert.deepEqual([semaphore.available(), budget.inFlight()], [1, 0]);
+}
+
+export async function inference(key: Key, error: unknown): Promise<unknown[]> {
+  const send = limiter.wrap((to: string, size: number) => to.length + size, {
+    key: (to) => to,
+    cost: (_to, size) => size,
+  });
+  const sent: number = await send('ada', 1);
+  const ask = budget.wrap(async (text: string) => text, {
+    costs: (text) => ({ requests: 1, tokens: text.length }),
+  });
+  const answer: string = await ask('why');
+  const circuit: Circuit<null> = breaker.key(key);
+  const price: number | null = await circuit.call(async (item: string) => item.length, 'tea');
+  const plain: string = await new CircuitBreaker().wrap(async () => 'up')();
+  const call: Call = limiter.key(key).cost(2);
+  const decision: Decision = decideAll(call, limiter);
+  const stream: Transform = throttle(limiter, { key });
+  const later: number | undefined = error instanceof Rejected ? error.retryAfterMs : 0;
+  return [sent, answer, price, plain, decision, stream, later, budget.remaining().tokens];
+}
+
+export async function mistakes(): Promise<unknown> {
+  // @ts-expect-error A number is not a key.
+  limiter.tryAcquire(5);
+  // @ts-expect-error There is no such algorithm.
+  new Limiter('1/s', { algorithm: 'gcra' });
+  // @ts-expect-error Every rate must be named.
+  budget.tryAcquire({ requests: 1 });
+  // @ts-expect-error There is no such rate.
+  budget.tryAcquire({ requests: 1, tokens: 1 })?.settle({ words: 1 });
+  // @ts-expect-error A try may be refused.
+  semaphore.tryAcquire().release();
+  // @ts-expect-error A wrapped function keeps its parameters.
+  await limiter.wrap((text: string) => text)(5);
+  // @ts-expect-error Only a semaphore makes one.
+  new Permit();
+  // @ts-expect-error Only a budget makes one.
+  new Grant();
+  // @ts-expect-error Only a breaker makes one.
+  new Attempt();
+  // @ts-expect-error The fallback may stand in.
+  const price: number = await breaker.call(() => 1);
+  return price;
+}
+
+void disposal().then(() => console.log('disposed'));

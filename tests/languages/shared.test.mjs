@@ -1,0 +1,43 @@
+// Node, Python, C and Rust share one keyed limit. `make node-languages` builds them and runs this.
+//
+// Each worker takes a store and a file with a key on each line. It says "ready", waits for its input
+// to end, tries every key 300 times, and prints how many of each it got.
+
+import assert from 'node:assert/strict';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { test } from 'node:test';
+
+import { KEYS } from '../../node/test/support/keys.mjs';
+import { newFolder, start } from '../../node/test/support/programs.mjs';
+import { newStore } from '../../node/test/support/scene.mjs';
+
+const WORKERS = [
+  [process.execPath, 'tests/languages/worker.mjs'],
+  ['target/python/bin/python', 'tests/languages/worker.py'],
+  ['target/c/language-worker'],
+  ['target/debug/examples/language-worker'],
+];
+
+/** A character's UTF-8, with three bytes for a lone surrogate as for its neighbours. */
+function encode(character) {
+  if (character.isWellFormed()) return Buffer.from(character);
+  const unit = character.charCodeAt(0);
+  return Buffer.of(0xed, 0x80 + ((unit >> 6) % 64), 0x80 + (unit % 64));
+}
+
+test('four languages that try each key 1,200 times between them get exactly 1,000', async (t) => {
+  const [store, file] = [newStore(t), join(await newFolder(t), 'keys')];
+  await writeFile(file, Buffer.concat(KEYS.flatMap((key) => [...key, '\n'].map(encode))));
+
+  const workers = WORKERS.map(([program, ...args]) => start(t, program, [...args, store, file]));
+  for (const { next } of workers) assert.equal(await next(), 'ready');
+  for (const { child } of workers) child.stdin.end();
+
+  const totals = KEYS.map(() => 0);
+  for (const { next, exited } of workers) {
+    for (const index of KEYS.keys()) totals[index] += Number(await next());
+    assert.deepEqual(await exited, [0, null]);
+  }
+  assert.deepEqual(totals, KEYS.map(() => 1000));
+});
