@@ -12,5 +12,10 @@ export default defineConfig(
     files: ['node/lib/**/*.ts'],
     extends: [typescript.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/no-invalid-void-type': ['error', { allowAsThisParameter: true }],
+      // The enums name the numbers in a Float64Array, so they always meet plain numbers.
+      '@typescript-eslint/no-unsafe-enum-comparison': 'off',
+    },
   },
 );

@@ -42,7 +42,7 @@ export function configured<T>(call: () => T): T {
 
 /** The refusal that is on the board. */
 export function rejection(): Error {
-  switch (board[At.Answer] as Answer) {
+  switch (board[At.Answer]) {
     case Answer.ConcurrencyLimited:
       return new ConcurrencyLimited('too many calls at once');
     case Answer.CircuitOpen:

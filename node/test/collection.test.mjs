@@ -131,7 +131,7 @@ test('limiters that are dropped do not pile up while the heap is quiet', async (
   }
   // Together they take a gigabyte.
   const most = Number(await inProcess(main));
-  assert.ok(most < 400e6, `${most} bytes`);
+  assert.ok(most < 300e6, `${most} bytes`);
 });
 
 test('permits that change hands within one turn of the loop leave nothing queued on it', async () => {
