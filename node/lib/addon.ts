@@ -1,6 +1,6 @@
 /** The native half, and the board of numbers through which its fastest calls are made. */
 
-import { Addon } from '../native';
+import { Addon } from './binary';
 
 /** The places on the board. `node/src/calls.rs` says what each is for. */
 export const enum At {
