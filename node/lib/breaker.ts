@@ -1,7 +1,7 @@
 /** Circuit breakers, and calls guarded by them. */
 
 import { Answer, At, Verdict, addon, board, end, hot, own } from './addon';
-import { type Key, checkCount, checkFunction, checkKey, checkNames, checkTime, ofType } from './check';
+import { type Key, MAKER, checkCount, checkFunction, checkKey, checkNames, checkTime, ofType } from './check';
 import { CallTimeout, ConfigError } from './errors';
 import { Held } from './held';
 import { SETUP, type StoreOptions, read } from './options';
@@ -200,9 +200,8 @@ function until(id: number, work: Promise<unknown>): Promise<unknown> {
 export class Attempt extends Held implements Disposable {
   readonly #announce: () => void;
 
-  /** @internal */
-  constructor(id: number, announce: () => void) {
-    super(id);
+  constructor(maker: typeof MAKER, id: number, announce: () => void) {
+    super(maker, id);
     this.#announce = announce;
   }
 
@@ -248,7 +247,7 @@ export class Circuit<Fallback = never> {
   tryAcquire(key: string | undefined = this.#key): Attempt | null {
     const id = this.#wiring.begin(checkKey(key), false, () => null);
     if (id === null) return null;
-    return new Attempt(id, () => {
+    return new Attempt(MAKER, id, () => {
       this.#wiring.announce(key);
     });
   }

@@ -1,7 +1,7 @@
 /** Named rates and a concurrency limit, in one all-or-nothing call. */
 
 import { At, addon, board, disown, own } from './addon';
-import { type Key, checkCount, checkFunction, checkKey, checkText, checkTime, wrongType } from './check';
+import { type Key, MAKER, checkCount, checkFunction, checkKey, checkMaker, checkText, checkTime, wrongType } from './check';
 import { LIMIT, type LimitOptions } from './limiter';
 import { SETUP, type StoreOptions, read } from './options';
 import { configured } from './translate';
@@ -33,13 +33,14 @@ export class Grant<Name extends string = string> implements Disposable {
   readonly #budget: Budget<Name>;
   #id: number | undefined;
 
-  /** @internal */
   constructor(
+    maker: typeof MAKER,
     budget: Budget<Name>,
     id: number,
     /** How long it waited. */
     readonly waitMs: number,
   ) {
+    checkMaker(maker);
     this.#budget = budget;
     this.#id = own(this, id);
   }
@@ -103,7 +104,7 @@ export class Budget<Name extends string = string> {
   /** Takes the costs if they all fit. Every rate must be named. */
   tryAcquire(costs: Costs<Name>, key?: string): Grant<Name> | null {
     const id = configured(() => addon.tryGrant(this.#id, checkKey(key), checkCosts(costs)));
-    return id === null ? null : new Grant(this, id, 0);
+    return id === null ? null : new Grant(MAKER, this, id, 0);
   }
 
   /**
@@ -114,7 +115,7 @@ export class Budget<Name extends string = string> {
     const timeout = checkWait(options, 'key');
     const { key, signal } = options;
     const id = configured(() => addon.waitGrant(this.#id, checkKey(key), checkCosts(costs), timeout));
-    return wait(id, signal, () => new Grant(this, board[At.Id], board[At.Wait]));
+    return wait(id, signal, () => new Grant(MAKER, this, board[At.Id], board[At.Wait]));
   }
 
   /** A function that holds a grant until what `fn` returns has settled. It always returns a promise. */

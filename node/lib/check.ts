@@ -70,3 +70,10 @@ export function checkNames(options: unknown, names: readonly string[]): void {
     }
   }
 }
+
+/** What the constructors of results ask for. They are given native objects, which must be theirs. */
+export const MAKER = Symbol();
+
+export function checkMaker(maker: unknown): void {
+  if (maker !== MAKER) throw new TypeError('this is a result, which only rillgate can make');
+}

@@ -1,7 +1,7 @@
 /** What a limiter decided. */
 
 import { Answer, At, addon, board } from './addon';
-import { checkCount } from './check';
+import { MAKER, checkCount, checkMaker } from './check';
 import { wakeSoon } from './waiting';
 
 /** Where a key stands against one limit. */
@@ -17,8 +17,6 @@ export interface Standing {
   /** The wait until all that is used is free again. */
   readonly resetAfterMs: number;
 }
-
-const MAKER = Symbol();
 
 /**
  * The decision that is on the board. Nothing outside the package can make one from shares of its own.
@@ -43,8 +41,8 @@ export class Decision implements Standing {
   readonly #owners: object;
   #isSettled = false;
 
-  private constructor(key: symbol, shares: string, owners: object) {
-    if (key !== MAKER) throw new TypeError('only a limiter makes a Decision');
+  private constructor(maker: typeof MAKER, shares: string, owners: object) {
+    checkMaker(maker);
     this.#shares = shares;
     this.#owners = owners;
   }

@@ -1,14 +1,15 @@
 /** What permits and attempts have in common. */
 
 import { Verdict, disown, end, own } from './addon';
+import { type MAKER, checkMaker } from './check';
 import { wakeSoon } from './waiting';
 
 /** A native permit or call, which is ended once. If it is collected first, it is let go of. */
 export abstract class Held {
   #id: number | undefined;
 
-  /** @internal */
-  constructor(id: number) {
+  constructor(maker: typeof MAKER, id: number) {
+    checkMaker(maker);
     this.#id = own(this, id);
   }
 

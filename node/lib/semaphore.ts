@@ -1,7 +1,7 @@
 /** Limits on how much runs at once. */
 
 import { Answer, At, Verdict, addon, board, hot, own } from './addon';
-import { type Key, checkCount, checkFunction, checkKey, checkText, checkTime, wrongType } from './check';
+import { type Key, MAKER, checkCount, checkFunction, checkKey, checkText, checkTime, wrongType } from './check';
 import { ConfigError } from './errors';
 import { Held } from './held';
 import { SETUP, type StoreOptions, read, setting } from './options';
@@ -85,7 +85,7 @@ export class Semaphore {
     const { cost = 1, signal } = options ?? {};
     return (
       this.#take(key, cost, true) ??
-      wait(addon.waitPermits(this.#id, key, cost, timeout), signal, () => new Permit(board[At.Id]))
+      wait(addon.waitPermits(this.#id, key, cost, timeout), signal, () => new Permit(MAKER, board[At.Id]))
     );
   }
 
@@ -137,6 +137,6 @@ export class Semaphore {
     board[At.Cost] = checkCount('cost', cost);
     board[At.Verb] = Number(canWait);
     hot.takePermits(checkKey(key));
-    return board[At.Answer] === Answer.Admitted ? new Permit(board[At.Id]) : null;
+    return board[At.Answer] === Answer.Admitted ? new Permit(MAKER, board[At.Id]) : null;
   }
 }
