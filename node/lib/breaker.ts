@@ -1,7 +1,7 @@
 /** Circuit breakers, and calls guarded by them. */
 
 import { Answer, At, Verdict, addon, board, end, hot, own } from './addon';
-import { type Key, MAKER, checkCount, checkFunction, checkKey, checkNames, checkTime, ofType } from './check';
+import { type Key, MAKER, checkCount, checkFunction, checkKey, checkNames, checkTime, ofType, wrongType } from './check';
 import { CallTimeout, ConfigError } from './errors';
 import { Held } from './held';
 import { SETUP, type StoreOptions, read } from './options';
@@ -54,8 +54,9 @@ export interface BreakerOptions<Fallback = never> extends StoreOptions {
   onChange?(this: void, change: StateChange): void;
 }
 
+/** Minus infinity means off to the addon, so a negative share goes as 0, which it refuses. */
 const orOff = (check: (what: string, value: unknown) => number) => (what: string, value: unknown) =>
-  value === null ? -Infinity : check(what, value);
+  value === null ? -Infinity : Math.max(check(what, value), 0);
 
 const CONDITIONS = {
   failureRate: orOff(ofType('number')),
@@ -257,7 +258,7 @@ export class Circuit<Fallback = never> {
     fn: (...args: Args) => Result,
     ...args: Args
   ): Promise<Awaited<Result | Fallback>> {
-    checkFunction('fn', fn);
+    if (typeof fn !== 'function') return Promise.reject(wrongType('fn', 'a function', fn));
     return this.#wiring.run(this.#key, fn as () => unknown, undefined, args) as Promise<Awaited<Result | Fallback>>;
   }
 

@@ -5,7 +5,7 @@ import { type Key, MAKER, checkCount, checkFunction, checkKey, checkMaker, check
 import { LIMIT, type LimitOptions } from './limiter';
 import { SETUP, type StoreOptions, read } from './options';
 import { configured } from './translate';
-import { type Term, type WaitOptions, checkWait, resolve, wait, wakeSoon } from './waiting';
+import { type Term, type WaitOptions, checkWait, checkWaitOptions, resolve, wait, wakeSoon } from './waiting';
 
 /** An amount for each of a budget's rates. */
 export type Costs<Name extends string = string> = Readonly<Record<Name, number>>;
@@ -124,7 +124,7 @@ export class Budget<Name extends string = string> {
     options: WaitOptions & { costs: Term<Costs<Name>, NoInfer<Args>>; key?: Term<Key, NoInfer<Args>> },
   ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
     checkFunction('fn', fn);
-    checkWait(options, 'costs', 'key');
+    checkWaitOptions(options, 'costs', 'key');
     const { costs, key, ...waiting } = options;
     const acquire = this.acquire.bind(this);
     return async function (...args): Promise<Awaited<Result>> {

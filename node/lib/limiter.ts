@@ -20,7 +20,7 @@ import {
   type AcquireOptions,
   type WaitOptions,
   type WrapOptions,
-  checkWait,
+  checkWait, checkWaitOptions,
   resolve,
   wait,
   wakeSoon,
@@ -159,7 +159,7 @@ export class Limiter {
     options: WrapOptions<NoInfer<Args>> = {},
   ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
     checkFunction('fn', fn);
-    checkWait(options, 'key', 'cost');
+    checkWaitOptions(options, 'key', 'cost');
     const { key, cost, ...waiting } = options;
     const acquire = this.acquire.bind(this);
     return async function (...args): Promise<Awaited<Result>> {
@@ -265,7 +265,8 @@ export class Call {
     return this.#limiter.peek(this.#key, this.#cost);
   }
 
-  acquire(options: WaitOptions = {}): Promise<Decision> {
+  async acquire(options: WaitOptions = {}): Promise<Decision> {
+    checkWaitOptions(options);
     return this.#limiter.acquire(this.#key, { ...options, cost: this.#cost });
   }
 }

@@ -6,7 +6,7 @@ import { ConfigError } from './errors';
 import { Held } from './held';
 import { SETUP, type StoreOptions, read, setting } from './options';
 import { configured } from './translate';
-import { type AcquireOptions, type WrapOptions, checkWait, resolve, wait, wakeSoon } from './waiting';
+import { type AcquireOptions, type WrapOptions, checkWait, checkWaitOptions, resolve, wait, wakeSoon } from './waiting';
 
 export interface AdaptiveOptions extends StoreOptions {
   /** `'gradient'`, the default, follows latency and failures. `'aimd'` follows failures alone. */
@@ -95,7 +95,7 @@ export class Semaphore {
     options: WrapOptions<NoInfer<Args>> = {},
   ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
     checkFunction('fn', fn);
-    checkWait(options, 'key', 'cost');
+    checkWaitOptions(options, 'key', 'cost');
     const { key, cost, ...waiting } = options;
     const acquire = this.acquire.bind(this);
     return async function (...args): Promise<Awaited<Result>> {

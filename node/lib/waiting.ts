@@ -37,14 +37,23 @@ export function resolve<T, Args extends unknown[]>(term: Term<T, Args>, self: un
  * Checks a wait's options, of which there may be `others`, and returns its timeout.
  * @internal
  */
-export function checkWait(options: WaitOptions, ...others: string[]): number {
+export function checkWaitOptions(options: WaitOptions, ...others: string[]): number {
   checkNames(options, [...others, 'timeoutMs', 'signal']);
   const { timeoutMs = Infinity, signal } = options;
   if (signal !== undefined && typeof (signal as Partial<AbortSignal> | null)?.aborted !== 'boolean') {
     throw wrongType('signal', 'an AbortSignal', signal);
   }
-  signal?.throwIfAborted();
   return checkTime('timeoutMs', timeoutMs);
+}
+
+/**
+ * The same for a wait that is about to begin, which it must not if its signal has aborted.
+ * @internal
+ */
+export function checkWait(options: WaitOptions, ...others: string[]): number {
+  const timeout = checkWaitOptions(options, ...others);
+  options.signal?.throwIfAborted();
+  return timeout;
 }
 
 /** For each wait, what to do when it is over and the board has its answer. */
