@@ -197,10 +197,18 @@ impl Context {
     }
 }
 
-/// The shares that [`Context::report`] returned.
-pub fn shares(text: &[u16]) -> impl Iterator<Item = Share<'_>> {
-    text.as_chunks::<{ size_of::<Share<'_>>() }>().0.iter().map(|units| {
-        // SAFETY: only `Decision` in `node/lib` has such a string, in a private field beside its limiters.
-        unsafe { std::mem::transmute(units.map(|unit| unit as u8)) }
-    })
+/// The shares that [`Context::report`] returned. The engine copies them straight back, as pointers
+/// that Rust had handled as integers could not be used again.
+pub fn shares<'call>(text: Unknown<'call>) -> Vec<Share<'call>> {
+    let (text, mut len) = (text.value(), 0);
+    // SAFETY: the engine writes `len` bytes and a zero, for which there is room. They are shares of
+    // live limiters: only `Decision` in `node/lib` has such a string, in a private field beside those.
+    unsafe {
+        sys::napi_get_value_string_latin1(text.env, text.value, null_mut(), 0, &raw mut len);
+        let mut shares = Vec::<Share<'_>>::with_capacity(len / size_of::<Share<'_>>() + 1);
+        let start = shares.as_mut_ptr().cast();
+        sys::napi_get_value_string_latin1(text.env, text.value, start, len + 1, &raw mut len);
+        shares.set_len(len / size_of::<Share<'_>>());
+        shares
+    }
 }

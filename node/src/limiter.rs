@@ -52,7 +52,7 @@ impl Addon {
 
     /// The owners are passed so that no collection can take them meanwhile.
     #[napi]
-    pub fn standings(&self, shares: Utf16String, _owners: Unknown<'_>) -> Vec<Standing> {
+    pub fn standings(&self, shares: Unknown<'_>, _owners: Unknown<'_>) -> Vec<Standing> {
         let standing = |it: rillgate::Standing| Standing {
             allowed: it.allowed,
             limit: it.limit as f64,
@@ -60,12 +60,12 @@ impl Addon {
             retry_after_ms: milliseconds(it.retry_after),
             reset_after_ms: milliseconds(it.reset_after),
         };
-        hot::shares(&shares).map(|share| standing(share.standing())).collect()
+        hot::shares(shares).into_iter().map(|share| standing(share.standing())).collect()
     }
 
     #[napi]
-    pub fn settle(&self, shares: Utf16String, _owners: Unknown<'_>, real_cost: i64) {
-        hot::shares(&shares).for_each(|share| share.settle(real_cost as u64));
+    pub fn settle(&self, shares: Unknown<'_>, _owners: Unknown<'_>, real_cost: i64) {
+        hot::shares(shares).into_iter().for_each(|share| share.settle(real_cost as u64));
     }
 
     #[napi]
