@@ -6,7 +6,10 @@ import typescript from 'typescript-eslint';
 export default defineConfig(
   includeIgnoreFile(`${import.meta.dirname}/.gitignore`),
   js.configs.recommended,
-  { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error', 'prefer-const': 'error' } },
+  {
+    languageOptions: { globals: globals.node },
+    rules: { eqeqeq: 'error', 'prefer-const': 'error' },
+  },
   { files: ['**/*.{ts,mts,cts}'], extends: [typescript.configs.strict] },
   {
     files: ['node/lib/**/*.ts'],

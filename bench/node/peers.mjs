@@ -54,18 +54,31 @@ const KEY = "'user-000000' + (1e6 + number)";
 const SHORT_KEY = "'user-' + number";
 const fixed = () => new Limiter(`${PLENTY}/hour`, { algorithm: 'fixed_window' });
 const keyed = (keys, key = KEY, call = `it.tryAcquire(${key})`) =>
-  compare(timed(call, fixed(), keys), timed(`it.hit(${key}, ${HOUR}, ${PLENTY})`, memoryStore(), keys));
+  compare(
+    timed(call, fixed(), keys),
+    timed(`it.hit(${key}, ${HOUR}, ${PLENTY})`, memoryStore(), keys),
+  );
 
 function bucket() {
-  const peer = new TokenBucket({ bucketSize: PLENTY, tokensPerInterval: PLENTY, interval: 'second' });
+  const peer = new TokenBucket({
+    bucketSize: PLENTY,
+    tokensPerInterval: PLENTY,
+    interval: 'second',
+  });
   peer.content = PLENTY;
   const ours = new Limiter(`${PLENTY}/s`, { algorithm: 'token_bucket' });
   return compare(timed('it.tryAcquire()', ours), timed('it.tryRemoveTokens(1)', peer));
 }
 
 function breaker() {
-  const peer = circuitBreaker(handleAll, { halfOpenAfter: 5000, breaker: new ConsecutiveBreaker(20) });
-  return compare(timed('await it.call(work)', new CircuitBreaker()), timed('await it.execute(work)', peer));
+  const peer = circuitBreaker(handleAll, {
+    halfOpenAfter: 5000,
+    breaker: new ConsecutiveBreaker(20),
+  });
+  return compare(
+    timed('await it.call(work)', new CircuitBreaker()),
+    timed('await it.execute(work)', peer),
+  );
 }
 
 /** Two workers decide on one key for a second, each awaiting one call at a time. */
@@ -92,10 +105,18 @@ async function answer(worker) {
 async function work(side) {
   let call;
   if (side === 'peer') {
-    const peer = new flexible.RateLimiterCluster({ keyPrefix: 'a', points: PLENTY, duration: 3600 });
+    const peer = new flexible.RateLimiterCluster({
+      keyPrefix: 'a',
+      points: PLENTY,
+      duration: 3600,
+    });
     call = () => peer.consume('user-7');
   } else {
-    const ours = new Limiter(`${PLENTY}/hour`, { algorithm: 'fixed_window', store: side, name: 'a' });
+    const ours = new Limiter(`${PLENTY}/hour`, {
+      algorithm: 'fixed_window',
+      store: side,
+      name: 'a',
+    });
     call = () => ours.tryAcquire('user-7');
   }
   let rate;
@@ -131,13 +152,24 @@ if (cluster.isWorker) {
   const [target, run] = CASES[process.env.CASE];
   const [ours, peer] = await run();
   const goal = target ? `${target}×${peer / ours >= target ? '' : ' **missed**'}` : '';
-  const cells = [process.env.CASE, ours.toFixed(0), peer.toFixed(0), `${(peer / ours).toFixed(2)}×`, goal];
+  const cells = [
+    process.env.CASE,
+    ours.toFixed(0),
+    peer.toFixed(0),
+    `${(peer / ours).toFixed(2)}×`,
+    goal,
+  ];
   console.log(`| ${cells.join(' | ')} |`);
 } else {
-  console.log('\n| From Node | rillgate, ns | Peer, ns | As fast | Target |\n|---|--:|--:|--:|--:|');
+  console.log(
+    '\n| From Node | rillgate, ns | Peer, ns | As fast | Target |\n|---|--:|--:|--:|--:|',
+  );
   for (const name of Object.keys(CASES)) {
     if (process.argv.slice(2).every((word) => `from Node, ${name}`.includes(word))) {
-      execFileSync(process.execPath, [process.argv[1]], { env: { ...process.env, CASE: name }, stdio: 'inherit' });
+      execFileSync(process.execPath, [process.argv[1]], {
+        env: { ...process.env, CASE: name },
+        stdio: 'inherit',
+      });
     }
   }
 }

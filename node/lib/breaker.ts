@@ -1,7 +1,17 @@
 /** Circuit breakers, and calls guarded by them. */
 
 import { Answer, At, Verdict, addon, board, end, hot, own } from './addon';
-import { type Key, MAKER, checkCount, checkFunction, checkKey, checkNames, checkTime, ofType, wrongType } from './check';
+import {
+  type Key,
+  MAKER,
+  checkCount,
+  checkFunction,
+  checkKey,
+  checkNames,
+  checkTime,
+  ofType,
+  wrongType,
+} from './check';
 import { CallTimeout, ConfigError } from './errors';
 import { Held } from './held';
 import { SETUP, type StoreOptions, read } from './options';
@@ -55,8 +65,9 @@ export interface BreakerOptions<Fallback = never> extends StoreOptions {
 }
 
 /** Minus infinity means off to the addon, so a negative share goes as 0, which it refuses. */
-const orOff = (check: (what: string, value: unknown) => number) => (what: string, value: unknown) =>
-  value === null ? -Infinity : Math.max(check(what, value), 0);
+const orOff =
+  (check: (what: string, value: unknown) => number) => (what: string, value: unknown) =>
+    value === null ? -Infinity : Math.max(check(what, value), 0);
 
 const CONDITIONS = {
   failureRate: orOff(ofType('number')),
@@ -93,7 +104,10 @@ class Wiring<Fallback> {
       throw new ConfigError('slowAfterMs and slowRate go together: write both, or neither');
     }
     const { timeoutMs, fallback, ignore, isFailure, onChange } = options;
-    this.id = own(this, configured(() => addon.openBreaker({ ...given, isHeard: !!onChange }, given)));
+    this.id = own(
+      this,
+      configured(() => addon.openBreaker({ ...given, isHeard: !!onChange }, given)),
+    );
     this.options = { timeoutMs, fallback, ignore, isFailure, onChange };
     this.isPlain = (timeoutMs ?? given.concurrency ?? given.slowRate) === undefined;
   }
@@ -131,13 +145,22 @@ class Wiring<Fallback> {
     const change = numbers[At.Change] - 1;
     if (change < 0) return;
     try {
-      this.options.onChange?.({ key, from: STATES[Math.floor(change / 3)], to: STATES[change % 3] });
+      this.options.onChange?.({
+        key,
+        from: STATES[Math.floor(change / 3)],
+        to: STATES[change % 3],
+      });
     } catch (error) {
       process.emitWarning(error instanceof Error ? error : String(error));
     }
   }
 
-  run(key: Key, fn: (...args: never[]) => unknown, self: unknown, args: unknown[]): Promise<unknown> {
+  run(
+    key: Key,
+    fn: (...args: never[]) => unknown,
+    self: unknown,
+    args: unknown[],
+  ): Promise<unknown> {
     const id = this.begin(key, this.isPlain, rejection);
     if (typeof id !== 'number') return this.fallBack(id, args);
     let work: Promise<unknown>;
@@ -259,7 +282,9 @@ export class Circuit<Fallback = never> {
     ...args: Args
   ): Promise<Awaited<Result | Fallback>> {
     if (typeof fn !== 'function') return Promise.reject(wrongType('fn', 'a function', fn));
-    return this.#wiring.run(this.#key, fn as () => unknown, undefined, args) as Promise<Awaited<Result | Fallback>>;
+    return this.#wiring.run(this.#key, fn as () => unknown, undefined, args) as Promise<
+      Awaited<Result | Fallback>
+    >;
   }
 
   /** A function that makes each call of `fn` behind this circuit, or behind that of `key`. */
@@ -273,7 +298,12 @@ export class Circuit<Fallback = never> {
     const wiring = this.#wiring;
     return function (...args) {
       try {
-        const running = wiring.run(checkKey(resolve(key, this, args)), fn as () => unknown, this, args);
+        const running = wiring.run(
+          checkKey(resolve(key, this, args)),
+          fn as () => unknown,
+          this,
+          args,
+        );
         return running as Promise<Awaited<Result | Fallback>>;
       } catch (error) {
         return Promise.reject(error as Error);

@@ -1,11 +1,29 @@
 /** Named rates and a concurrency limit, in one all-or-nothing call. */
 
 import { At, addon, board, disown, own } from './addon';
-import { type Key, MAKER, checkCount, checkFunction, checkKey, checkMaker, checkText, checkTime, wrongType } from './check';
+import {
+  type Key,
+  MAKER,
+  checkCount,
+  checkFunction,
+  checkKey,
+  checkMaker,
+  checkText,
+  checkTime,
+  wrongType,
+} from './check';
 import { LIMIT, type LimitOptions } from './limiter';
 import { SETUP, type StoreOptions, read } from './options';
 import { configured } from './translate';
-import { type Term, type WaitOptions, checkWait, checkWaitOptions, resolve, wait, wakeSoon } from './waiting';
+import {
+  type Term,
+  type WaitOptions,
+  checkWait,
+  checkWaitOptions,
+  resolve,
+  wait,
+  wakeSoon,
+} from './waiting';
 
 /** An amount for each of a budget's rates. */
 export type Costs<Name extends string = string> = Readonly<Record<Name, number>>;
@@ -93,11 +111,15 @@ export class Budget<Name extends string = string> {
     options: BudgetOptions = {},
   ) {
     const limits = entries('rates', rates).map(([name, it]): [string, { rate: string }] => {
-      const given = typeof it === 'object' && it ? read(it, { rate: checkText, ...LIMIT }) : { rate: it };
+      const given =
+        typeof it === 'object' && it ? read(it, { rate: checkText, ...LIMIT }) : { rate: it };
       return [name, { ...given, rate: checkText(`the rate of ${name}`, given.rate) }];
     });
     const given = read(options, { concurrency: checkCount, ...SETUP });
-    this.#id = own(this, configured(() => addon.openBudget(limits, given.concurrency, given)));
+    this.#id = own(
+      this,
+      configured(() => addon.openBudget(limits, given.concurrency, given)),
+    );
     this.#names = limits.map(([name]) => name);
   }
 
@@ -111,24 +133,35 @@ export class Budget<Name extends string = string> {
    * Waits until the costs all fit, in order of arrival, and holds nothing meanwhile. It rejects with
    * `RateLimited` or `ConcurrencyLimited` at the timeout, and with `CostTooLarge` at once.
    */
-  async acquire(costs: Costs<Name>, options: WaitOptions & { key?: Key } = {}): Promise<Grant<Name>> {
+  async acquire(
+    costs: Costs<Name>,
+    options: WaitOptions & { key?: Key } = {},
+  ): Promise<Grant<Name>> {
     const timeout = checkWait(options, 'key');
     const { key, signal } = options;
-    const id = configured(() => addon.waitGrant(this.#id, checkKey(key), checkCosts(costs), timeout));
+    const id = configured(() =>
+      addon.waitGrant(this.#id, checkKey(key), checkCosts(costs), timeout),
+    );
     return wait(id, signal, () => new Grant(MAKER, this, board[At.Id], board[At.Wait]));
   }
 
   /** A function that holds a grant until what `fn` returns has settled. It always returns a promise. */
   wrap<This, Args extends unknown[], Result>(
     fn: (this: This, ...args: Args) => Result,
-    options: WaitOptions & { costs: Term<Costs<Name>, NoInfer<Args>>; key?: Term<Key, NoInfer<Args>> },
+    options: WaitOptions & {
+      costs: Term<Costs<Name>, NoInfer<Args>>;
+      key?: Term<Key, NoInfer<Args>>;
+    },
   ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
     checkFunction('fn', fn);
     checkWaitOptions(options, 'costs', 'key');
     const { costs, key, ...waiting } = options;
     const acquire = this.acquire.bind(this);
     return async function (...args): Promise<Awaited<Result>> {
-      const grant = await acquire(resolve(costs, this, args), { ...waiting, key: resolve(key, this, args) });
+      const grant = await acquire(resolve(costs, this, args), {
+        ...waiting,
+        key: resolve(key, this, args),
+      });
       try {
         return await fn.apply(this, args);
       } finally {
@@ -139,7 +172,9 @@ export class Budget<Name extends string = string> {
 
   /** How much of each rate is left. */
   remaining(key?: string): Costs<Name> {
-    return Object.fromEntries(this.#names.map((name) => [name, this.left(name, key)])) as Costs<Name>;
+    return Object.fromEntries(
+      this.#names.map((name) => [name, this.left(name, key)]),
+    ) as Costs<Name>;
   }
 
   /** @internal */

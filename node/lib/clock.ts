@@ -6,7 +6,9 @@ import { wakeSoon } from './waiting';
 
 function checkNanoseconds(time: number | bigint): bigint {
   const isInRange = typeof time === 'bigint' && BigInt.asUintN(63, time) === time;
-  return isInRange ? time : BigInt(checkCount('nanoseconds', typeof time === 'bigint' ? Number(time) : time));
+  return isInRange
+    ? time
+    : BigInt(checkCount('nanoseconds', typeof time === 'bigint' ? Number(time) : time));
 }
 
 /**

@@ -20,7 +20,8 @@ import {
   type AcquireOptions,
   type WaitOptions,
   type WrapOptions,
-  checkWait, checkWaitOptions,
+  checkWait,
+  checkWaitOptions,
   resolve,
   wait,
   wakeSoon,
@@ -96,7 +97,10 @@ export class Limiter {
 
   constructor(rate: string, options: LimiterOptions = {}) {
     const given = { ...read(options, { ...LIMIT, ...SETUP }), rate: checkText('rate', rate) };
-    this.#id = own(this, configured(() => addon.openLimiter(given, given)));
+    this.#id = own(
+      this,
+      configured(() => addon.openLimiter(given, given)),
+    );
   }
 
   /** @internal */
@@ -134,7 +138,10 @@ export class Limiter {
    * Books the first free turn, unless it is more than `maxWaitMs` away. If it is allowed, sleep for its
    * `waitMs` and then go. Windows take no reservations.
    */
-  reserve(key?: string, options: { cost?: number | undefined; maxWaitMs?: number | undefined } = {}): Decision {
+  reserve(
+    key?: string,
+    options: { cost?: number | undefined; maxWaitMs?: number | undefined } = {},
+  ): Decision {
     checkNames(options, ['cost', 'maxWaitMs']);
     const { cost = 1, maxWaitMs = Infinity } = options;
     numbers[At.Wait] = checkTime('maxWaitMs', maxWaitMs);
@@ -277,5 +284,8 @@ export class Call {
  */
 export function decideAll(...calls: (Call | Limiter)[]): Decision {
   const parts = calls.map(Call.parts);
-  return decided(addon.decideAll(parts.map(([it, key, cost]) => [Limiter.id(it), key, cost])), parts);
+  return decided(
+    addon.decideAll(parts.map(([it, key, cost]) => [Limiter.id(it), key, cost])),
+    parts,
+  );
 }

@@ -21,7 +21,12 @@ export interface StoreOptions {
 type Check = (what: string, value: unknown) => unknown;
 
 /** @internal */
-export const SETUP = { store: checkText, name: checkText, maxKeys: checkCount, clock: ManualClock.id };
+export const SETUP = {
+  store: checkText,
+  name: checkText,
+  maxKeys: checkCount,
+  clock: ManualClock.id,
+};
 
 /**
  * Checks a value that is part of a configuration, so that a wrong one is a ConfigError.

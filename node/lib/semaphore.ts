@@ -1,12 +1,29 @@
 /** Limits on how much runs at once. */
 
 import { Answer, At, Verdict, addon, board, hot, own } from './addon';
-import { type Key, MAKER, checkCount, checkFunction, checkKey, checkText, checkTime, wrongType } from './check';
+import {
+  type Key,
+  MAKER,
+  checkCount,
+  checkFunction,
+  checkKey,
+  checkText,
+  checkTime,
+  wrongType,
+} from './check';
 import { ConfigError } from './errors';
 import { Held } from './held';
 import { SETUP, type StoreOptions, read, setting } from './options';
 import { configured } from './translate';
-import { type AcquireOptions, type WrapOptions, checkWait, checkWaitOptions, resolve, wait, wakeSoon } from './waiting';
+import {
+  type AcquireOptions,
+  type WrapOptions,
+  checkWait,
+  checkWaitOptions,
+  resolve,
+  wait,
+  wakeSoon,
+} from './waiting';
 
 export interface AdaptiveOptions extends StoreOptions {
   /** `'gradient'`, the default, follows latency and failures. `'aimd'` follows failures alone. */
@@ -21,7 +38,13 @@ export interface AdaptiveOptions extends StoreOptions {
   slowAfterMs?: number | undefined;
 }
 
-const ADAPTIVE = { method: checkText, initial: checkCount, min: checkCount, max: checkCount, slowAfterMs: checkTime };
+const ADAPTIVE = {
+  method: checkText,
+  initial: checkCount,
+  min: checkCount,
+  max: checkCount,
+  slowAfterMs: checkTime,
+};
 
 /**
  * Permits that are held. Only the first ending counts, and `using` releases them. An adaptive semaphore
@@ -51,7 +74,8 @@ export class Semaphore {
   /** @internal */
   constructor(opened: Opened);
   constructor(capacity: number | Opened, options: StoreOptions = {}) {
-    const open = () => addon.openSemaphore(setting('capacity', capacity, checkCount), read(options, SETUP));
+    const open = () =>
+      addon.openSemaphore(setting('capacity', capacity, checkCount), read(options, SETUP));
     this.#id = own(this, capacity instanceof Opened ? capacity.id : configured(open));
   }
 
@@ -85,7 +109,11 @@ export class Semaphore {
     const { cost = 1, signal } = options ?? {};
     return (
       this.#take(key, cost, true) ??
-      wait(addon.waitPermits(this.#id, key, cost, timeout), signal, () => new Permit(MAKER, board[At.Id]))
+      wait(
+        addon.waitPermits(this.#id, key, cost, timeout),
+        signal,
+        () => new Permit(MAKER, board[At.Id]),
+      )
     );
   }
 
@@ -99,7 +127,10 @@ export class Semaphore {
     const { key, cost, ...waiting } = options;
     const acquire = this.acquire.bind(this);
     return async function (...args): Promise<Awaited<Result>> {
-      const permit = await acquire(resolve(key, this, args), { ...waiting, cost: resolve(cost, this, args) });
+      const permit = await acquire(resolve(key, this, args), {
+        ...waiting,
+        cost: resolve(cost, this, args),
+      });
       try {
         return await fn.apply(this, args);
       } catch (error) {

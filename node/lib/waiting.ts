@@ -29,7 +29,11 @@ export interface WrapOptions<Args extends unknown[]> extends WaitOptions {
 }
 
 /** @internal */
-export function resolve<T, Args extends unknown[]>(term: Term<T, Args>, self: unknown, args: Args): T {
+export function resolve<T, Args extends unknown[]>(
+  term: Term<T, Args>,
+  self: unknown,
+  args: Args,
+): T {
   return typeof term === 'function' ? (term as (...args: Args) => T).apply(self, args) : term;
 }
 
@@ -40,7 +44,10 @@ export function resolve<T, Args extends unknown[]>(term: Term<T, Args>, self: un
 export function checkWaitOptions(options: WaitOptions, ...others: string[]): number {
   checkNames(options, [...others, 'timeoutMs', 'signal']);
   const { timeoutMs = Infinity, signal } = options;
-  if (signal !== undefined && typeof (signal as Partial<AbortSignal> | null)?.aborted !== 'boolean') {
+  if (
+    signal !== undefined &&
+    typeof (signal as Partial<AbortSignal> | null)?.aborted !== 'boolean'
+  ) {
     throw wrongType('signal', 'an AbortSignal', signal);
   }
   return checkTime('timeoutMs', timeoutMs);
@@ -81,7 +88,7 @@ function poll(id: number): void {
 function wake(): void {
   isWakeDue = false;
   // A wait that ends may wake the next. Any other that is woken meanwhile is left to the event loop.
-  for (let before = Infinity; waits.size < before; ) {
+  for (let before = Infinity; waits.size < before;) {
     before = waits.size;
     addon.woken().forEach(poll);
   }
@@ -120,7 +127,11 @@ export function watch(id: number, finish: (shares: string) => void): () => void 
  * The result of a native wait, which `make` reads off the board.
  * @internal
  */
-export function wait<T>(id: number, signal: AbortSignal | undefined, make: (shares: string) => T): Promise<T> {
+export function wait<T>(
+  id: number,
+  signal: AbortSignal | undefined,
+  make: (shares: string) => T,
+): Promise<T> {
   return new Promise((resolve, reject) => {
     const stopListening =
       signal &&

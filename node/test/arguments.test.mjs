@@ -14,9 +14,18 @@ test('keys of any characters and length are all different, and no key is one mor
   const [limiter, semaphore] = [new Limiter('1/day'), new Semaphore(1)];
   const keys = [undefined, ...KEYS];
   const permits = keys.map((key) => semaphore.tryAcquire(key));
-  assert.deepEqual(keys.filter((key) => !limiter.tryAcquire(key)), []);
-  assert.deepEqual(keys.filter((key) => limiter.tryAcquire(key)), []);
-  assert.deepEqual(keys.filter((key) => semaphore.available(key) > 0), []);
+  assert.deepEqual(
+    keys.filter((key) => !limiter.tryAcquire(key)),
+    [],
+  );
+  assert.deepEqual(
+    keys.filter((key) => limiter.tryAcquire(key)),
+    [],
+  );
+  assert.deepEqual(
+    keys.filter((key) => semaphore.available(key) > 0),
+    [],
+  );
   for (const permit of permits) permit.release();
 });
 
@@ -60,7 +69,18 @@ function everyCall() {
   };
 }
 
-const BAD_KEYS = [5, 0, 5n, null, true, Buffer.from('a'), new String('a'), ['a'], { cost: 1 }, Symbol()];
+const BAD_KEYS = [
+  5,
+  0,
+  5n,
+  null,
+  true,
+  Buffer.from('a'),
+  new String('a'),
+  ['a'],
+  { cost: 1 },
+  Symbol(),
+];
 
 test('a key that is not a string throws, points to cost and charges nothing', async () => {
   const refuses = everyCall();
@@ -86,8 +106,10 @@ test('the calls that take only a key check it too', () => {
 
 test('a cost that is not a safe whole number throws and charges nothing', async () => {
   const refuses = everyCall();
-  for (const cost of [NaN, -1, 0.5, Infinity, 2 ** 53]) await refuses(undefined, cost, OUT_OF_RANGE);
-  for (const cost of ['1', 1n, null, true, { valueOf: () => 1 }]) await refuses('a', cost, WRONG_TYPE);
+  for (const cost of [NaN, -1, 0.5, Infinity, 2 ** 53])
+    await refuses(undefined, cost, OUT_OF_RANGE);
+  for (const cost of ['1', 1n, null, true, { valueOf: () => 1 }])
+    await refuses('a', cost, WRONG_TYPE);
 });
 
 test('a cost of zero takes nothing, and the largest is refused and does not wrap round', () => {
@@ -121,7 +143,8 @@ test('a wrong option is a ConfigError that names it as Node spells it', () => {
     burst: () => new Limiter('1/s', { burst: NaN }),
     buckets: () => new Limiter('1/s', { buckets: 2 ** 32 + 1 }),
     warmupMs: () => new Limiter('1/s', { algorithm: 'smooth_warming_up', warmupMs: -1 }),
-    coldFactor: () => new Limiter('1/s', { algorithm: 'smooth_warming_up', warmupMs: 1, coldFactor: NaN }),
+    coldFactor: () =>
+      new Limiter('1/s', { algorithm: 'smooth_warming_up', warmupMs: 1, coldFactor: NaN }),
     name: () => new Limiter('1/s', { store: 'shm://unnamed' }),
     store: () => new Limiter('1/s', { store: 'floppy' }),
     capacity: () => new Semaphore(-1),
@@ -154,7 +177,10 @@ test('each error has its class, its name and its code', async () => {
     const error = await cause().then(assert.fail, (it) => it);
     assert.ok(error instanceof rillgate[name], name);
     assert.equal(error instanceof rillgate.Rejected, /Limited|Open/.test(name));
-    assert.deepEqual([error.name, error.code, error.retryAfterMs], [name, `RILLGATE_${code}`, retryAfterMs]);
+    assert.deepEqual(
+      [error.name, error.code, error.retryAfterMs],
+      [name, `RILLGATE_${code}`, retryAfterMs],
+    );
     assert.ok(error.stack.startsWith(`${name}: `), error.stack);
   }
   permit.release();

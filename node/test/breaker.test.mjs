@@ -25,7 +25,10 @@ const hanging = () => new Promise(() => {});
 test('after the open time, with no turn of the loop, one of a hundred callers probes', () => {
   const { breaker } = halfOpen();
   assert.equal(breaker.state, 'half_open');
-  assert.equal(admitted(100, () => breaker.tryAcquire()), 1);
+  assert.equal(
+    admitted(100, () => breaker.tryAcquire()),
+    1,
+  );
 });
 
 test('a lost probe is replaced after its timeout, and an ignored one at once', () => {
@@ -89,7 +92,10 @@ test('calls behind a closed breaker run together', async () => {
   const calls = times(10, () => breaker.call(() => new Promise((done) => finishers.push(done))));
   assert.equal(finishers.length, 10);
   finishers.forEach((finish, index) => finish(index));
-  assert.deepEqual(await Promise.all(calls), times(10, (index) => index));
+  assert.deepEqual(
+    await Promise.all(calls),
+    times(10, (index) => index),
+  );
 });
 
 test('a function that throws counts as one that rejects', async () => {
@@ -118,7 +124,10 @@ test('a fallback stands in for failures and refusals, and not for errors that ar
     ignore: (error) => error instanceof RangeError,
     fallback: (error, argument) => `${error.name} ${argument}`,
   });
-  await assert.rejects(breaker.call(() => new Array(-1)), RangeError);
+  await assert.rejects(
+    breaker.call(() => new Array(-1)),
+    RangeError,
+  );
   assert.equal(await breaker.call(failing, 1), 'Error 1');
   assert.equal(await breaker.call(failing, 2), 'CircuitOpen 2');
 });
@@ -131,7 +140,10 @@ test('a result that is a failure is returned, and counts', async () => {
 
 test('a judge that throws frees the probe, and counts nothing', async () => {
   const { breaker } = halfOpen({ isFailure: () => assert.fail('cannot tell') });
-  await assert.rejects(breaker.call(() => 1), /cannot tell/);
+  await assert.rejects(
+    breaker.call(() => 1),
+    /cannot tell/,
+  );
   assert.equal(breaker.state, 'half_open');
   assert.ok(breaker.tryAcquire());
 });
@@ -151,7 +163,9 @@ test('a call fails at its timeout, gives its permit back, and its late error is 
 
 test('the listener hears each change once, with its key', async () => {
   const heard = [];
-  const { breaker, clock } = touchy({ onChange: (it) => heard.push(`${it.key} ${it.from} ${it.to}`) });
+  const { breaker, clock } = touchy({
+    onChange: (it) => heard.push(`${it.key} ${it.from} ${it.to}`),
+  });
   const circuit = breaker.key('db');
   await assert.rejects(circuit.call(failing));
   clock.advance(5000);
@@ -161,7 +175,12 @@ test('the listener hears each change once, with its key', async () => {
   breaker.forceOpen();
   breaker.reset();
   const forced = ['undefined closed open', 'undefined open closed'];
-  assert.deepEqual(heard, ['db closed open', 'db open half_open', 'db half_open closed', ...forced]);
+  assert.deepEqual(heard, [
+    'db closed open',
+    'db open half_open',
+    'db half_open closed',
+    ...forced,
+  ]);
 });
 
 test("a listener's error is a warning, and not the call's", async (t) => {

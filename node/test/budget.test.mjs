@@ -78,5 +78,8 @@ test('wrap keeps a call in flight until it ends, and leaves it charged', async (
     costs: (_user, text) => costs(text.length),
   });
   assert.equal(await ask('ada', 'hello'), 1);
-  assert.deepEqual([budget.remaining('ada'), budget.inFlight('ada')], [{ requests: 4, tokens: 995 }, 0]);
+  assert.deepEqual(
+    [budget.remaining('ada'), budget.inFlight('ada')],
+    [{ requests: 4, tokens: 995 }, 0],
+  );
 });

@@ -29,7 +29,12 @@ test('every native object is freed with its owner', async () => {
     const [limiter, semaphore] = [new Limiter('1/s', { clock }), new Semaphore(1, { clock })];
     const [budget, breaker] = [new Budget({ a: '9/s' }), new CircuitBreaker({ timeoutMs: 1e6 })];
     const stop = new AbortController();
-    const made = [limiter.decide(), semaphore.tryAcquire(), budget.tryAcquire({ a: 1 }), breaker.tryAcquire()];
+    const made = [
+      limiter.decide(),
+      semaphore.tryAcquire(),
+      budget.tryAcquire({ a: 1 }),
+      breaker.tryAcquire(),
+    ];
     const waits = Promise.allSettled([
       limiter.acquire(),
       semaphore.acquire(undefined, { timeoutMs: 1 }),
@@ -63,7 +68,8 @@ test('a permit, a grant or a probe that is collected is given back, to a waiter 
   const breaker = new CircuitBreaker({ consecutiveFailures: 1, clock });
   breaker.tryAcquire().fail();
   clock.advance(5000);
-  const take = () => [semaphore.tryAcquire(), budget.tryAcquire({ a: 1 }), breaker.tryAcquire()].map(Boolean);
+  const take = () =>
+    [semaphore.tryAcquire(), budget.tryAcquire({ a: 1 }), breaker.tryAcquire()].map(Boolean);
 
   assert.deepEqual(take(), [true, true, true]);
   const waiter = semaphore.acquire();
@@ -96,10 +102,14 @@ test('a decision outlives its limiter, however it was made', async (t) => {
   await collect();
   const others = times(50, () => new Limiter('3/day'));
   for (const decision of decisions) {
-    assert.deepEqual(decision.limits.slice(0, 2).map((it) => it.remaining), [2, 12]);
+    assert.deepEqual(
+      decision.limits.slice(0, 2).map((it) => it.remaining),
+      [2, 12],
+    );
     decision.settle(3);
   }
-  for (const name of ['decided', 'first', 'second', 'waited']) assert.equal(open(name).peek('a').remaining, 7);
+  for (const name of ['decided', 'first', 'second', 'waited'])
+    assert.equal(open(name).peek('a').remaining, 7);
   assert.ok(others.every((it) => it.peek('a').remaining === 3));
 });
 
@@ -115,7 +125,10 @@ test('a permit, a grant, an attempt and a breaker outlive what they came from', 
   permit.release();
   grant.settle({ a: 2 });
   attempt.fail();
-  assert.deepEqual([semaphore().available(), budget().remaining().a, breaker().state], [1, 7, 'open']);
+  assert.deepEqual(
+    [semaphore().available(), budget().remaining().a, breaker().state],
+    [1, 7, 'open'],
+  );
   assert.equal(await guarded.call(() => 'ran'), 'ran');
 });
 

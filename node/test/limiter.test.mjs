@@ -45,10 +45,14 @@ test('only the first settling counts, and a refusal or a peek gives nothing back
 test('decideAll charges every limiter or none, and a refund reaches them all', () => {
   const [users, addresses, site] = ['10/day', '3/day', '100/day'].map((it) => manual(it).limiter);
   const both = (user) => decideAll(users.key(user).cost(2), addresses.cost(2).key('here'), site);
-  const left = () => [users.peek('ada'), addresses.peek('here'), site.peek()].map((it) => it.remaining);
+  const left = () =>
+    [users.peek('ada'), addresses.peek('here'), site.peek()].map((it) => it.remaining);
 
   const first = both('ada');
-  assert.deepEqual(first.limits.map((it) => it.limit), [10, 3, 100]);
+  assert.deepEqual(
+    first.limits.map((it) => it.limit),
+    [10, 3, 100],
+  );
   assert.equal(both('ada').allowed, false);
   assert.deepEqual(left(), [8, 1, 99]);
   first.refund();
@@ -115,10 +119,20 @@ test('wrap takes the key and the cost from the arguments, and does not run what 
     cost: (_to, text) => text.length,
     timeoutMs: 600,
   });
-  const calls = [send('a', 'four'), send('a', 'hi'), send('a', 'late'), send('b', 'four'), send(7, '')];
+  const calls = [
+    send('a', 'four'),
+    send('a', 'hi'),
+    send('a', 'late'),
+    send('b', 'four'),
+    send(7, ''),
+  ];
   const errors = calls.map((it) => observe(it));
   await pass(clock, 1000, 100);
-  assert.deepEqual(sent, [['a', 'four', 0], ['b', 'four', 0], ['a', 'hi', 500]]);
+  assert.deepEqual(sent, [
+    ['a', 'four', 0],
+    ['b', 'four', 0],
+    ['a', 'hi', 500],
+  ]);
   assert.equal(errors[2].error.code, 'RILLGATE_RATE_LIMITED');
   assert.ok(errors[4].error instanceof TypeError);
 });
@@ -131,6 +145,7 @@ test('a manual clock keeps every nanosecond of fifty years', () => {
   assert.equal(clock.nowNs(), 1_576_800_000_000_500_001n);
   clock.set(1.5);
   assert.equal(clock.now(), 1.5);
-  for (const bad of [-1, 0.5, -1n, 2n ** 64n]) assert.throws(() => clock.advanceNs(bad), RangeError);
+  for (const bad of [-1, 0.5, -1n, 2n ** 64n])
+    assert.throws(() => clock.advanceNs(bad), RangeError);
   assert.throws(() => clock.advance(NaN), RangeError);
 });

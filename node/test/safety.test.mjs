@@ -11,8 +11,18 @@ import { manual, times } from './support/scene.mjs';
 function everything() {
   const [limiter, semaphore] = [new Limiter('9/day'), new Semaphore(9)];
   const [budget, breaker] = [new Budget({ a: '9/day' }), new CircuitBreaker()];
-  const made = [limiter.decide(), semaphore.tryAcquire(), budget.tryAcquire({ a: 1 }), breaker.tryAcquire()];
-  const standing = () => [limiter.peek().remaining, semaphore.available(), budget.inFlight(), breaker.state];
+  const made = [
+    limiter.decide(),
+    semaphore.tryAcquire(),
+    budget.tryAcquire({ a: 1 }),
+    breaker.tryAcquire(),
+  ];
+  const standing = () => [
+    limiter.peek().remaining,
+    semaphore.available(),
+    budget.inFlight(),
+    breaker.state,
+  ];
   const all = [limiter, semaphore, budget, breaker, limiter.key('a'), new ManualClock(), ...made];
   return { all, made, standing };
 }
@@ -129,6 +139,9 @@ test('the wake-up of a waiter that has left admits nobody who came after', async
   const later = times(10, () => second.acquire(undefined, { timeoutMs: 20 }));
   const results = await Promise.allSettled([...left, ...later]);
   const expected = ['AbortError', 'ConcurrencyLimited'].flatMap((name) => times(10, () => name));
-  assert.deepEqual(results.map((it) => it.reason?.name), expected);
+  assert.deepEqual(
+    results.map((it) => it.reason?.name),
+    expected,
+  );
   assert.equal(first.available(), 10);
 });

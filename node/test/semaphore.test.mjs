@@ -51,10 +51,16 @@ test('each key has the capacity, and its waiters go in order whatever they weigh
   const permit = semaphore.tryAcquire('a', 3);
   const waiters = [4, 1].map((cost) => observe(semaphore.acquire('a', { cost })));
   await assert.rejects(semaphore.acquire('b', { cost: 5 }), CostTooLarge);
-  assert.deepEqual([semaphore.waiters, semaphore.available('a'), semaphore.available('b')], [2, 0, 4]);
+  assert.deepEqual(
+    [semaphore.waiters, semaphore.available('a'), semaphore.available('b')],
+    [2, 0, 4],
+  );
   permit.release();
   await turn();
-  assert.deepEqual(waiters.map((it) => it.state), ['done', 'waiting']);
+  assert.deepEqual(
+    waiters.map((it) => it.state),
+    ['done', 'waiting'],
+  );
   waiters[0].value.release();
   await turn();
   assert.equal(semaphore.available('a'), 3);
@@ -72,7 +78,10 @@ test('wrap holds a permit until the function has returned, rejected or thrown', 
   }
   const guarded = semaphore.wrap((index) => (index % 3 === 2 ? assert.fail('early') : work(index)));
   const results = await Promise.allSettled(times(30, guarded));
-  assert.deepEqual(results.flatMap((it) => it.value ?? []), times(10, (index) => index * 3));
+  assert.deepEqual(
+    results.flatMap((it) => it.value ?? []),
+    times(10, (index) => index * 3),
+  );
   assert.deepEqual([most, semaphore.available()], [3, 3]);
 });
 

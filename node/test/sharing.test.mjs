@@ -4,7 +4,14 @@ import assert from 'node:assert/strict';
 import { chmodSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
 
-import { Budget, CircuitBreaker, Limiter, Semaphore, StoreUnavailable, removeStore } from 'rillgate';
+import {
+  Budget,
+  CircuitBreaker,
+  Limiter,
+  Semaphore,
+  StoreUnavailable,
+  removeStore,
+} from 'rillgate';
 
 import { inProcess, run, startProcess } from './support/programs.mjs';
 import { newStore, times } from './support/scene.mjs';
@@ -34,7 +41,9 @@ test('separate processes share a limit, which outlasts them', async (t) => {
 test('a budget, a breaker and a change of rate are shared too', async (t) => {
   function main({ Budget, CircuitBreaker, Limiter }, options) {
     new Budget({ tokens: '100/day' }, options).tryAcquire({ tokens: 70 }).settle({ tokens: 40 });
-    new CircuitBreaker({ consecutiveFailures: 1, openForMs: 1e6, ...options }).tryAcquire('db').fail();
+    new CircuitBreaker({ consecutiveFailures: 1, openForMs: 1e6, ...options })
+      .tryAcquire('db')
+      .fail();
     new Limiter('1/day', options).setRate('7/day');
   }
   const options = { store: newStore(t), name: 'api' };
@@ -78,7 +87,10 @@ test('the permits of a process that is killed come back', async (t) => {
 test('a name that is open with another rate is a ConfigError', (t) => {
   const options = { store: newStore(t), name: 'api' };
   const limiter = new Limiter('1/day', options);
-  assert.throws(() => new Limiter('2/day', options), { name: 'ConfigError', message: /already open/ });
+  assert.throws(() => new Limiter('2/day', options), {
+    name: 'ConfigError',
+    message: /already open/,
+  });
   assert.equal(limiter.rate, '1/day');
 });
 

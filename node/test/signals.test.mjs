@@ -27,7 +27,10 @@ const FULL = {
       acquire: (options) => budget.acquire({ calls: 1 }, options),
       wrapped: (options) => budget.wrap(assert.fail, { costs: { calls: 1 }, ...options }),
       free: () => grant.refund(),
-      standing: () => ({ room: budget.remaining().calls - budget.inFlight(), waiters: budget.waiters }),
+      standing: () => ({
+        room: budget.remaining().calls - budget.inFlight(),
+        waiters: budget.waiters,
+      }),
     };
   },
 };
@@ -62,12 +65,17 @@ for (const [name, make] of Object.entries(FULL)) {
     test('keeps nothing of a waiter that is aborted, and serves the next', async () => {
       const [{ acquire, wrapped, free }, stop] = [make(), new AbortController()];
       const { signal } = stop;
-      const waiters = [acquire({ signal }), wrapped({ signal })(), acquire()].map((it) => observe(it));
+      const waiters = [acquire({ signal }), wrapped({ signal })(), acquire()].map((it) =>
+        observe(it),
+      );
       await turn();
       stop.abort(reason);
       free();
       await turn();
-      assert.deepEqual(waiters.map((it) => it.error ?? it.state), [reason, reason, 'done']);
+      assert.deepEqual(
+        waiters.map((it) => it.error ?? it.state),
+        [reason, reason, 'done'],
+      );
     });
 
     test('takes back a turn that came just before the abort', async () => {

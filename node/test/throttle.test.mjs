@@ -59,7 +59,9 @@ test('on the system clock, chunks of all sizes arrive intact, and no sooner than
   const chunks = [0, 1, 200_000, ...times(100, () => random(2000))].map(chunk);
   const whole = Buffer.concat([...chunks, Buffer.from('né😀')]);
   const [start, limiter] = [performance.now(), new Limiter('1e6/s', { burst: 5000 })];
-  assert.ok(whole.equals(await pipeline(Readable.from([...chunks, 'né😀']), throttle(limiter), buffer)));
+  assert.ok(
+    whole.equals(await pipeline(Readable.from([...chunks, 'né😀']), throttle(limiter), buffer)),
+  );
   assert.ok(performance.now() - start >= (whole.length - 5000) / 1000 - 0.1);
 });
 

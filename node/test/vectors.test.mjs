@@ -4,7 +4,16 @@ import { test } from 'node:test';
 import { Limiter } from 'rillgate';
 
 import { newStore } from './support/scene.mjs';
-import { build, cases, configError, files, guava, lines, milliseconds, replay } from './support/vectors.mjs';
+import {
+  build,
+  cases,
+  configError,
+  files,
+  guava,
+  lines,
+  milliseconds,
+  replay,
+} from './support/vectors.mjs';
 
 const suites = [
   ...files('cases').map((file) => [file, cases(file)]),

@@ -29,14 +29,20 @@ test('small costs do not overtake a large one', async () => {
     waiters.push(observe(limiter.acquire('a'), clock));
   }
   await pass(clock, 1000, 100);
-  assert.deepEqual(waiters.map((it) => it.at), [1000, 1100, 1200, 1300]);
+  assert.deepEqual(
+    waiters.map((it) => it.at),
+    [1000, 1100, 1200, 1300],
+  );
 });
 
 test('ten thousand waiters go one at a time, in order', async () => {
   const { limiter, clock } = manual('100/s', { burst: 1 });
   const waiters = times(10_000, () => observe(limiter.acquire(), clock));
   await pass(clock, 100_000, 10);
-  assert.deepEqual(waiters.map((it) => it.at), times(10_000, (index) => index * 10));
+  assert.deepEqual(
+    waiters.map((it) => it.at),
+    times(10_000, (index) => index * 10),
+  );
 });
 
 test('a window lets a whole crowd go at its edge, in order', async () => {
@@ -44,7 +50,10 @@ test('a window lets a whole crowd go at its edge, in order', async () => {
   const order = [];
   times(1200, (index) => limiter.acquire().then(() => order.push(index)));
   await pass(clock, 1000);
-  assert.deepEqual(order, times(1000, (index) => index));
+  assert.deepEqual(
+    order,
+    times(1000, (index) => index),
+  );
   await pass(clock, 1000);
   assert.equal(order.length, 1200);
 });
@@ -53,7 +62,10 @@ test('of ten callers with a timeout of 2.5 s, three go and seven fail uncharged'
   const { limiter, clock } = manual('1/s', { burst: 1 });
   const waiters = times(10, () => observe(limiter.acquire('a', { timeoutMs: 2500 }), clock));
   await pass(clock, 2500, 100);
-  assert.deepEqual(waiters.slice(0, 3).map((it) => it.value.waitMs), [0, 1000, 2000]);
+  assert.deepEqual(
+    waiters.slice(0, 3).map((it) => it.value.waitMs),
+    [0, 1000, 2000],
+  );
   assert.ok(waiters.slice(3).every((it) => it.error instanceof RateLimited));
   assert.equal(limiter.peek('a').retryAfterMs, 500);
 });
@@ -66,7 +78,10 @@ test('a cost that can never fit and a full queue are rejected at once', async ()
   const { limiter, clock } = manual('1/s', { algorithm: 'leaky_bucket', queue: 3 });
   const waiters = times(5, () => observe(limiter.acquire(), clock));
   await pass(clock, 3000, 1000);
-  assert.deepEqual(waiters.map((it) => it.at), [0, 1000, 2000, 3000, 0]);
+  assert.deepEqual(
+    waiters.map((it) => it.at),
+    [0, 1000, 2000, 3000, 0],
+  );
   assert.ok(waiters[4].error instanceof RateLimited);
 });
 
@@ -104,7 +119,13 @@ test('a wait and a timeout beyond 2 ** 31 ms end on time', async () => {
     observe(limiter.acquire(undefined, { timeoutMs }), clock),
   );
   await pass(clock, 31 * DAY, DAY);
-  assert.deepEqual(waiters.map((it) => [it.state, it.at / DAY]), [['done', 30], ['failed', 26]]);
+  assert.deepEqual(
+    waiters.map((it) => [it.state, it.at / DAY]),
+    [
+      ['done', 30],
+      ['failed', 26],
+    ],
+  );
 });
 
 test('on the system clock, a wait beyond 2 ** 31 ms does not fire early', async () => {
@@ -116,7 +137,10 @@ test('on the system clock, a wait beyond 2 ** 31 ms does not fire early', async 
   await setTimeout(50);
   const states = waiters.map((it) => it.state);
   stop.abort();
-  assert.deepEqual(states, times(4, () => 'waiting'));
+  assert.deepEqual(
+    states,
+    times(4, () => 'waiting'),
+  );
 });
 
 test('on the system clock, neither a turn nor a timeout comes early, even under fake timers', async (t) => {

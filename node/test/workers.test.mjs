@@ -38,7 +38,10 @@ test('on a frozen clock, workers that race get what one thread would', async (t)
   await answers();
   for (const worker of workers) worker.postMessage('go');
   const totals = (await answers()).reduce((all, its) => all.map((it, index) => it + its[index]));
-  assert.deepEqual(totals, ALGORITHMS.flatMap(([, total]) => [total, total]));
+  assert.deepEqual(
+    totals,
+    ALGORITHMS.flatMap(([, total]) => [total, total]),
+  );
 });
 
 /** Takes a permit, a grant and a probe, joins the queue for another permit, and then ends as told. */
@@ -71,7 +74,10 @@ for (const ending of ['is terminated', 'is terminated in a loop', 'exits', 'thro
     const worker = startWorker(t, hold, { options, ending }).on('error', () => {});
     const exited = new Promise((done) => worker.on('exit', done));
     assert.deepEqual(await once(worker, 'message'), [[true, true, true]]);
-    assert.deepEqual([semaphore.available('a'), budget.inFlight(), breaker.tryAcquire()], [0, 1, null]);
+    assert.deepEqual(
+      [semaphore.available('a'), budget.inFlight(), breaker.tryAcquire()],
+      [0, 1, null],
+    );
     const waiter = semaphore.acquire('a', { cost: 2, timeoutMs: 30_000 });
     worker.postMessage('end');
     if (ending.startsWith('is terminated')) await setTimeout(10).then(() => worker.terminate());
@@ -114,7 +120,10 @@ test('the addon can be loaded again after the only worker that had it has gone',
 
 test('workers that are terminated at random moments leave everything free', async (t) => {
   function churn({ Budget, CircuitBreaker, Limiter, Semaphore, decideAll }, options) {
-    const [limiter, semaphore] = [new Limiter('5000/s', { burst: 5, ...options }), new Semaphore(2, options)];
+    const [limiter, semaphore] = [
+      new Limiter('5000/s', { burst: 5, ...options }),
+      new Semaphore(2, options),
+    ];
     const budget = new Budget({ calls: '1e6/s' }, { concurrency: 2, ...options });
     const breaker = new CircuitBreaker({ concurrency: semaphore, timeoutMs: 1, onChange() {} });
     const pause = () => new Promise(setImmediate);
@@ -133,7 +142,10 @@ test('workers that are terminated at random moments leave everything free', asyn
     });
   }
   const [options, random] = [{ store: newStore(t), name: 'a' }, seeded(3)];
-  const [limiter, semaphore] = [new Limiter('5000/s', { burst: 5, ...options }), new Semaphore(2, options)];
+  const [limiter, semaphore] = [
+    new Limiter('5000/s', { burst: 5, ...options }),
+    new Semaphore(2, options),
+  ];
   const budget = new Budget({ calls: '1e6/s' }, { concurrency: 2, ...options });
 
   async function life(round) {

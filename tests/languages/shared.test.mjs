@@ -39,5 +39,8 @@ test('four languages that try each key 1,200 times between them get exactly 1,00
     for (const index of KEYS.keys()) totals[index] += Number(await next());
     assert.deepEqual(await exited, [0, null]);
   }
-  assert.deepEqual(totals, KEYS.map(() => 1000));
+  assert.deepEqual(
+    totals,
+    KEYS.map(() => 1000),
+  );
 });

@@ -73,11 +73,16 @@ test('the tarball', async (t) => {
 
   await t.test('installs alone, offline and with no compiler, and runs the example', async () => {
     await run('npm', ['install', '--offline', `./${tarball}`], { cwd, env: await bare(t) });
-    assert.deepEqual((await readdir(join(cwd, 'node_modules'))).sort(), ['.package-lock.json', 'rillgate']);
+    assert.deepEqual((await readdir(join(cwd, 'node_modules'))).sort(), [
+      '.package-lock.json',
+      'rillgate',
+    ]);
     await checkExample(cwd);
   });
   await t.test('has declarations that a strict user can compile', () => checkTypes(cwd));
-  await t.test("loads a platform's package only if it depends on it", () => checkPlatformPackage(cwd));
+  await t.test("loads a platform's package only if it depends on it", () =>
+    checkPlatformPackage(cwd),
+  );
 });
 
 test('a git URL builds from source, and runs the example', async (t) => {
@@ -86,7 +91,15 @@ test('a git URL builds from source, and runs the example', async (t) => {
   const git = (...args) => run('git', [`--git-dir=${repository}/.git`, '--work-tree=.', ...args]);
   await run('git', ['init', '--quiet', repository]);
   await git('add', '--all');
-  await git('-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--no-gpg-sign', '-nm.');
+  await git(
+    '-c',
+    'user.name=test',
+    '-c',
+    'user.email=test@example.com',
+    'commit',
+    '--no-gpg-sign',
+    '-nm.',
+  );
 
   // The dependencies are not compiled again. The project's own crates are.
   const env = { ...process.env, CARGO_TARGET_DIR: join(ROOT, 'target') };

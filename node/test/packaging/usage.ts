@@ -3,14 +3,25 @@
 import assert from 'node:assert/strict';
 import type { Transform } from 'node:stream';
 
-import { Budget, CircuitBreaker, Limiter, Rejected, Semaphore, decideAll, throttle } from 'rillgate';
+import {
+  Budget,
+  CircuitBreaker,
+  Limiter,
+  Rejected,
+  Semaphore,
+  decideAll,
+  throttle,
+} from 'rillgate';
 import { Attempt, Call, Circuit, Decision, Grant, Permit } from 'rillgate';
 import type { Key, LimiterOptions } from 'rillgate';
 
 const options: LimiterOptions = { algorithm: 'token_bucket', burst: 5, name: undefined };
 const limiter = new Limiter('5/s', options);
 const semaphore = new Semaphore(1);
-const budget = new Budget({ requests: '5/s', tokens: { rate: '100/s', burst: 500 } }, { concurrency: 1 });
+const budget = new Budget(
+  { requests: '5/s', tokens: { rate: '100/s', burst: 500 } },
+  { concurrency: 1 },
+);
 const breaker = new CircuitBreaker({ fallback: () => null });
 
 async function disposal(): Promise<void> {

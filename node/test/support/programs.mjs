@@ -22,7 +22,9 @@ export async function run(program, args, options = {}) {
     const all = { cwd: ROOT, timeout: 60_000, ...options };
     return (await promisify(execFile)(program, args, all)).stdout.trimEnd();
   } catch (error) {
-    throw new Error(`${error.signal ?? error.code}: ${error.message}${error.stdout}`, { cause: error });
+    throw new Error(`${error.signal ?? error.code}: ${error.message}${error.stdout}`, {
+      cause: error,
+    });
   }
 }
 

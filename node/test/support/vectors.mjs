@@ -50,7 +50,9 @@ export function guava(file) {
 }
 
 function checkFields(line, known) {
-  const unknown = Object.keys(line).filter((it) => it !== 'source' && !known.split(' ').includes(it));
+  const unknown = Object.keys(line).filter(
+    (it) => it !== 'source' && !known.split(' ').includes(it),
+  );
   assert.deepEqual(unknown, [], line.source);
 }
 
@@ -126,7 +128,8 @@ export function replay({ configs, steps }, subject, store) {
       let [admitted, last] = [0, undefined];
       for (let repeat = 0; repeat < (step.times ?? 1); repeat++) {
         if (repeat === 0 || every > 0n) clock.setNs(start + BigInt(repeat) * every);
-        const act = () => ACTIONS[step.do](limiter, step.numbered ? key + repeat : key, step, named);
+        const act = () =>
+          ACTIONS[step.do](limiter, step.numbered ? key + repeat : key, step, named);
         if (step.error) assert.throws(act, configError(step.error), step.source);
         else last = act();
         if (last?.allowed) admitted++;
