@@ -282,15 +282,13 @@ export class Circuit<Fallback = never> {
     ...args: Args
   ): Promise<Awaited<Result | Fallback>> {
     if (typeof fn !== 'function') return Promise.reject(wrongType('fn', 'a function', fn));
-    return this.#wiring.run(this.#key, fn as () => unknown, undefined, args) as Promise<
-      Awaited<Result | Fallback>
-    >;
+    return this.#wiring.run(this.#key, fn, undefined, args) as Promise<Awaited<Result | Fallback>>;
   }
 
   /** A function that makes each call of `fn` behind this circuit, or behind that of `key`. */
   wrap<This, Args extends unknown[], Result>(
     fn: (this: This, ...args: Args) => Result,
-    options: { key?: Term<Key, NoInfer<Args>> } = {},
+    options: { key?: NoInfer<Term<Key, Args>> } = {},
   ): (this: This, ...args: Args) => Promise<Awaited<Result | Fallback>> {
     checkFunction('fn', fn);
     checkNames(options, ['key']);
@@ -298,12 +296,7 @@ export class Circuit<Fallback = never> {
     const wiring = this.#wiring;
     return function (...args) {
       try {
-        const running = wiring.run(
-          checkKey(resolve(key, this, args)),
-          fn as () => unknown,
-          this,
-          args,
-        );
+        const running = wiring.run(checkKey(resolve(key, this, args)), fn, this, args);
         return running as Promise<Awaited<Result | Fallback>>;
       } catch (error) {
         return Promise.reject(error as Error);

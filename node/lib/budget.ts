@@ -149,8 +149,8 @@ export class Budget<Name extends string = string> {
   wrap<This, Args extends unknown[], Result>(
     fn: (this: This, ...args: Args) => Result,
     options: WaitOptions & {
-      costs: Term<Costs<Name>, NoInfer<Args>>;
-      key?: Term<Key, NoInfer<Args>>;
+      costs: NoInfer<Term<Costs<Name>, Args>>;
+      key?: NoInfer<Term<Key, Args>>;
     },
   ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
     checkFunction('fn', fn);

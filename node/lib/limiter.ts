@@ -163,7 +163,7 @@ export class Limiter {
   /** A function that waits for its turn and then calls `fn`. It always returns a promise. */
   wrap<This, Args extends unknown[], Result>(
     fn: (this: This, ...args: Args) => Result,
-    options: WrapOptions<NoInfer<Args>> = {},
+    options: NoInfer<WrapOptions<Args>> = {},
   ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
     checkFunction('fn', fn);
     checkWaitOptions(options, 'key', 'cost');

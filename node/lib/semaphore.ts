@@ -120,7 +120,7 @@ export class Semaphore {
   /** A function that holds permits until what `fn` returns has settled. It always returns a promise. */
   wrap<This, Args extends unknown[], Result>(
     fn: (this: This, ...args: Args) => Result,
-    options: WrapOptions<NoInfer<Args>> = {},
+    options: NoInfer<WrapOptions<Args>> = {},
   ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
     checkFunction('fn', fn);
     checkWaitOptions(options, 'key', 'cost');

@@ -24,6 +24,8 @@ const NAMES: Record<string, string> = {
   slow_after: 'slowAfterMs',
   slow_rate: 'slowRate',
   start_empty: 'startEmpty',
+  warmup: 'warmupMs',
+  window: 'windowMs',
 };
 
 /** Makes a native call that may find a mistake in a configuration. */
@@ -34,8 +36,12 @@ export function configured<T>(call: () => T): T {
     const code = (error as { code?: unknown } | null | undefined)?.code;
     if (code !== 'CONFIG' && code !== 'STORE_UNAVAILABLE') throw error;
     const { message } = error as Error;
-    // What is in quotes or in a path is the user's own text.
-    const text = message.replace(/"(?:[^"\\]|\\.)*"|\S*\/\S+|\w+_\w+/g, (it) => NAMES[it] ?? it);
+    // What is in quotes or in a path is the user's own text. A plain word is an option only
+    // as a clause's subject.
+    const text = message.replace(
+      /"(?:[^"\\]|\\.)*"|\S*\/\S+|\w+_\w+|(?<=^|: )\w+(?= is )/g,
+      (it) => NAMES[it] ?? it,
+    );
     throw code === 'CONFIG' ? new ConfigError(text) : new StoreUnavailable(text);
   }
 }

@@ -46,6 +46,11 @@ export async function inference(key: Key, error: unknown): Promise<unknown[]> {
     costs: (text) => ({ requests: 1, tokens: text.length }),
   });
   const answer: string = await ask('why');
+  const query = (host: string, times: number) => host.repeat(times);
+  const byHost = { key: (host: string) => host };
+  await semaphore.wrap(query, { key: (host) => host })('db', 1);
+  await breaker.wrap(query, { key: (host) => host })('db', 1);
+  await budget.wrap(query, { ...byHost, costs: () => ({ requests: 1, tokens: 1 }) })('db', 1);
   const circuit: Circuit<null> = breaker.key(key);
   const price: number | null = await circuit.call(async (item: string) => item.length, 'tea');
   const plain: string = await new CircuitBreaker().wrap(async () => 'up')();

@@ -70,9 +70,11 @@ export function build(config, setup) {
 
 /** A check for `assert.throws`. The vectors spell options as Rust does. */
 export function configError(fragment) {
-  const text = fragment.replace(/start_empty|cold_factor|max_keys/, (name) =>
-    name.replace(/_(.)/, (_, letter) => letter.toUpperCase()),
-  );
+  const text = fragment
+    .replace(/^warmup/, 'warmupMs')
+    .replace(/start_empty|cold_factor|max_keys/, (name) =>
+      name.replace(/_(.)/, (_, letter) => letter.toUpperCase()),
+    );
   return (error) => error instanceof ConfigError && error.message.includes(text);
 }
 
