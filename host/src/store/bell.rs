@@ -63,13 +63,13 @@ impl Bell {
         fence(SeqCst);
     }
 
-    /// Rings if `key` may be wanted, after a fence. It returns the number of the ring, and whether
-    /// any process but this one was listening.
-    pub fn ring(&self, key: Option<Key>, process: u16) -> Option<(u32, bool)> {
-        let own = Mark::new(key, process);
+    /// Rings if `key` may be wanted, after a fence. It returns the number of the ring, and that of the
+    /// process that was listening, unless there were several.
+    pub fn ring(&self, key: Option<Key>) -> Option<(u32, u16)> {
+        let own = Mark::new(key, 0);
         let clear = |word| [own.key, SEVERAL].contains(&Mark::unpack(word)?.key).then_some(0);
         let mark = Mark::unpack(self.mark(key).fetch_update(SeqCst, SeqCst, clear).ok()?)?;
-        Some((self.strike(), mark.process != process))
+        Some((self.strike(), mark.process))
     }
 
     /// Rings if any key is wanted.

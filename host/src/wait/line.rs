@@ -142,7 +142,7 @@ impl<R: Resource> Line<R> {
 
     /// Tells other processes that `key` may have room, after a fence.
     pub(super) fn ring(&self, key: Option<Key>) {
-        self.watch.as_ref().and_then(|watch| watch.ring(key));
+        self.watch.as_ref().and_then(|watch| watch.bell().ring(key));
     }
 
     #[inline(never)]

@@ -71,18 +71,13 @@ impl<R: Resource> Watch<R> {
         self.bell().want(key, self.own().number);
     }
 
-    /// Rings if `key` may be wanted, after a fence.
-    pub fn ring(&self, key: Option<Key>) -> Option<(u32, bool)> {
-        self.bell().ring(key, self.own().number)
-    }
-
     /// Rings for permits that were given back, and leaves them to whoever else wants them.
     #[inline(never)]
     pub fn hand_over(&self, key: Option<Key>) {
+        let Some((ring, listener)) = self.bell().ring(key) else { return };
         let own = self.own();
-        let Some((ring, is_wanted_elsewhere)) = self.ring(key) else { return };
         own.rung.store(ring.into(), Relaxed);
-        if self.is_courteous && is_wanted_elsewhere {
+        if self.is_courteous && listener != own.number {
             own.key.store(key.map_or(0, |key| key.0), Relaxed);
             own.until.store(exact() + COURTESY, Relaxed);
         }
