@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
+#include <valgrind/valgrind.h>
 
 static struct {
     const char *name;
@@ -78,6 +80,9 @@ int main(int count, char **arguments) {
         OK(rillgate_remove_store(store));
         ran++;
     }
+    /* A thread that has served waiters keeps its segment for up to a second, and valgrind would
+     * spend a minute looking for pointers in the part of that which has no memory. */
+    if (RUNNING_ON_VALGRIND) sleep(2);
     printf("%s: %d tests, %d failed checks\n", arguments[0], ran, failures());
     return ran == 0 || failures() != 0;
 }
