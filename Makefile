@@ -12,13 +12,13 @@ test: lint unit stopped loom examples c-tests firmware cross python-tests node-t
 
 lint:
 	cargo fmt --all --check
-	$(CLIPPY) --workspace --all-targets -- -D warnings
+	$(CLIPPY) --workspace --all-targets --features rillgate-tests/redis -- -D warnings
 	$(STEPPED) $(CLIPPY) -p rillgate-tests --test stopped -- -D warnings
 	$(LOOM) $(CLIPPY) -p rillgate-tests --test loom -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --quiet --no-deps -p rillgate -p rillgate-core
 
-unit:
-	cargo test --locked --workspace
+unit: servers
+	cargo test --locked --workspace --features rillgate-tests/redis
 
 stopped:
 	$(STEPPED) cargo test --locked -p rillgate-tests --test stopped
@@ -46,5 +46,6 @@ target/c/calls: bench/c/calls.c target/c/librillgate.so
 include ffi-c/packaging/rules.mk
 include tests/firmware/rules.mk
 include tests/c/rules.mk
+include tests/redis/rules.mk
 include py/rules.mk
 include node/rules.mk

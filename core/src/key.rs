@@ -31,7 +31,7 @@ impl fmt::Debug for Secret {
 }
 
 /// A key's hash, which is all that a table ever learns of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(pub u64);
 
 /// Spreads the bits of `x` upward. No two values give the same result.

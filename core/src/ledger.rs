@@ -113,6 +113,11 @@ pub struct Lease {
 }
 
 impl Lease {
+    /// A lease that is kept in no ledger, and only carries a number as its index.
+    pub fn numbered(index: u32) -> Self {
+        Self { index, stamp: 0 }
+    }
+
     /// Which record it is.
     pub fn index(self) -> usize {
         self.index as usize

@@ -68,6 +68,17 @@ impl Grant {
     pub const fn cost(&self) -> u64 {
         self.cost
     }
+
+    /// A grant that was made by something other than a [`Limit`], with its own kind of mark.
+    pub const fn foreign(cost: u64, [wide, a, b]: [u64; 3]) -> Self {
+        Self { cost, mark: Mark { wide: wide as u128, narrow: [a, b] } }
+    }
+
+    /// The mark of a [`foreign`](Self::foreign) grant.
+    pub const fn foreign_mark(&self) -> [u64; 3] {
+        let Mark { wide, narrow: [a, b] } = self.mark;
+        [wide as u64, a, b]
+    }
 }
 
 /// Where a key stands after a call. Times are in nanoseconds from [`Outcome::now`].

@@ -8,13 +8,14 @@ use rillgate_core::{Clock, NEVER};
 use crate::clock::Source;
 use crate::decision::{Parts, Receipt};
 use crate::limiter::Shared;
+use crate::redis::rates;
 use crate::stack::{self, Timed};
 use crate::wait::{Line, Proxy, Request, Resource, Turn, Wait, block_on};
 use crate::{Call, Decision, Rejected};
 
 /// How far a bucket's waiter may be charged in the past, in nanoseconds. Charging it at the instant
 /// it fell due, and not when its alarm rang, keeps the rate in spite of late timers.
-const BACKDATE: u64 = 20_000_000;
+pub(crate) const BACKDATE: u64 = 20_000_000;
 
 impl<'a> Call<'a> {
     /// Waits for its turn, for `timeout` at most, and takes the cost.
@@ -22,6 +23,9 @@ impl<'a> Call<'a> {
     /// A key's waiters go in order of arrival, and no other call overtakes them. A cost that can
     /// never fit is rejected at once, as is a call that finds a leaky bucket's queue full.
     pub fn acquire(self, timeout: Option<Duration>) -> Result<Decision<'a>, Rejected> {
+        if self.shared.remote.is_some() {
+            return block_on(self.acquire_async(timeout));
+        }
         let decision = self.decide();
         if decision.allowed() { Ok(decision) } else { block_on(self.wait(timeout)) }
     }
@@ -31,6 +35,9 @@ impl<'a> Call<'a> {
     /// It joins the queue when it is first polled. It may be dropped at any point: if it had just
     /// been admitted, its cost is refunded. One that is kept and not polled holds up those behind it.
     pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Decision<'a>, Rejected> {
+        if let Some(remote) = &self.shared.remote {
+            return Box::pin(rates::acquire(remote, self, timeout)).await;
+        }
         {
             let decision = self.decide();
             if decision.allowed() {
@@ -48,13 +55,14 @@ impl<'a> Call<'a> {
     }
 
     async fn wait(self, timeout: Option<Duration>) -> Result<Decision<'a>, Rejected> {
-        let (mut receipts, since) = Wait::new(self.shared, self.key, self.cost, timeout).await?;
-        if self.shared.line.queued(self.key) != 0 {
-            // What is left is for those who still wait.
-            receipts.iter_mut().for_each(|receipt| receipt.status.remaining = 0);
-        }
+        let (receipts, since) = Wait::new(self.shared, self.key, self.cost, timeout).await?;
         let waited = self.shared.clock.now().saturating_sub(since);
-        Ok(Decision::of_all(self.parts(receipts)).wait_for(waited))
+        let decision = Decision::of_all(self.parts(receipts)).wait_for(waited);
+        Ok(if self.shared.line.queued(self.key) == 0 {
+            decision
+        } else {
+            decision.with_none_remaining()
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rillgate_core::{Algorithm, Options, Policy, Rates};
 
 use crate::limits::Limits;
+use crate::redis::Gateway;
 use crate::setup::{Setup, setup_methods};
 use crate::{ConfigError, Limiter};
 
@@ -16,12 +17,18 @@ use crate::{ConfigError, Limiter};
 pub struct Builder {
     rate: String,
     options: Options,
+    gateway: Option<String>,
     pub(crate) setup: Setup,
 }
 
 impl From<&str> for Builder {
     fn from(rate: &str) -> Self {
-        Self { rate: rate.to_owned(), options: Options::DEFAULT, setup: Setup::default() }
+        Self {
+            rate: rate.to_owned(),
+            options: Options::DEFAULT,
+            gateway: None,
+            setup: Setup::default(),
+        }
     }
 }
 
@@ -72,14 +79,27 @@ impl Builder {
         self
     }
 
+    /// On Redis, shares each key's bucket with a Spring Cloud Gateway of this version, such as
+    /// `"4.3"`. The rate is its `replenishRate`, the burst its `burstCapacity`, the name its route's
+    /// id, and a call's cost its `requestedTokens`.
+    pub fn spring_gateway(mut self, version: &str) -> Self {
+        self.gateway = Some(version.to_owned());
+        self.options.algorithm.get_or_insert(Algorithm::TokenBucket);
+        self
+    }
+
     setup_methods!("Past that, some keys are refused early and none gets more than its limit.");
 
     /// Makes the limiter, or says what is wrong.
-    pub fn build(self) -> Result<Limiter, ConfigError> {
+    pub fn build(mut self) -> Result<Limiter, ConfigError> {
+        self.setup.gateway = self.gateway.take().as_deref().map(Gateway::of_version).transpose()?;
         self.setup.open(&self.limits()?).map(Limiter)
     }
 
     pub(crate) fn limits(&self) -> Result<Limits, ConfigError> {
+        if self.gateway.is_some() {
+            return Err(ConfigError::new("spring_gateway is for a limiter of its own"));
+        }
         let rates = Rates::parse(&self.rate)?;
         let policies = rates.iter().map(|&rate| Policy::new(rate, self.options));
         let policies = policies.collect::<Result<_, _>>();

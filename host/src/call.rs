@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use crate::clock::nanoseconds;
 use crate::decision::{Part, Parts, Receipt};
 use crate::limiter::Shared;
-use crate::{ConfigError, Decision, stack};
+use crate::redis::{self, rates};
+use crate::{ConfigError, Decision, block_on, decide_all_async, stack};
 
 /// A limiter, a key and a cost, from [`Limiter::key`](crate::Limiter::key) or
 /// [`Limiter::cost`](crate::Limiter::cost). It holds only the key's hash, and may be used many times.
@@ -26,7 +27,7 @@ impl<'a> Call<'a> {
     /// The same call for `key`.
     #[inline(always)]
     pub fn key(self, key: impl AsKey) -> Self {
-        Self { key: Some(self.shared.secret.hash(key)), ..self }
+        Self { key: Some(redis::hash(&self.shared.secret, &self.shared.remote, key)), ..self }
     }
 
     /// The same call with another cost. A cost of 0 takes nothing.
@@ -35,7 +36,8 @@ impl<'a> Call<'a> {
         Self { cost, ..self }
     }
 
-    /// Takes the cost if every limit has room, and says whether it did. It never waits.
+    /// Takes the cost if every limit has room, and says whether it did. It waits for nothing
+    /// but Redis, whose errors are refusals here: [`try_acquire_async`](Self::try_acquire_async) returns them.
     #[inline]
     #[must_use]
     pub fn try_acquire(self) -> bool {
@@ -72,8 +74,15 @@ impl<'a> Call<'a> {
     /// It is refused, and nothing is booked, if the wait would be longer than `max_wait`, a
     /// leaky bucket's queue is full or the key has waiters. Windows take no reservations, so for them this is an error.
     pub fn reserve(self, max_wait: Option<Duration>) -> Result<Decision<'a>, ConfigError> {
+        if self.shared.remote.is_some() {
+            return block_on(self.reserve_async(max_wait));
+        }
+        self.check_reservable().map(|()| stack::reserve(self, max_wait.map_or(NEVER, nanoseconds)))
+    }
+
+    pub(crate) fn check_reservable(&self) -> Result<(), ConfigError> {
         match self.shared.window {
-            None => Ok(stack::reserve(self, max_wait.map_or(NEVER, nanoseconds))),
+            None => Ok(()),
             Some(algorithm) => Err(ConfigError::new(format!(
                 "{algorithm} takes no reservations: call decide and wait for its retry_after, or \
                  set algorithm to token_bucket or leaky_bucket"
@@ -86,6 +95,13 @@ impl<'a> Call<'a> {
     /// A pause uses no capacity. It only extends, and only a reset or a clear ends it early.
     /// A call that is already under way on another thread may still go.
     pub fn pause(self, duration: Duration) {
+        match self.shared.remote {
+            None => self.pause_here(duration),
+            Some(_) => _ = block_on(self.pause_async(duration)),
+        }
+    }
+
+    pub(crate) fn pause_here(self, duration: Duration) {
         let Shared { clock, pauses, paused_keys, .. } = self.shared;
         let now = clock.read().now;
         self.shared.keep_for(nanoseconds(duration));
@@ -94,6 +110,13 @@ impl<'a> Call<'a> {
 
     /// Forgets what this key has used, and ends its pause.
     pub fn reset(self) {
+        match self.shared.remote {
+            None => self.reset_here(),
+            Some(_) => _ = block_on(self.reset_async()),
+        }
+    }
+
+    pub(crate) fn reset_here(self) {
         self.shared.gates.iter().for_each(|gate| gate.reset(self.key));
         self.shared.pauses.end(&self.shared.paused_keys, self.key);
         // With no key this may have ended a pause of every key.
@@ -103,6 +126,7 @@ impl<'a> Call<'a> {
     /// Lets the key's waiters go, after anything that may have made room for them.
     pub(crate) fn wake(&self) {
         self.shared.line.wake(self.shared, self.key);
+        self.shared.remote.as_ref().inspect(|remote| remote.made_room(Some(self.key)));
     }
 
     /// The call's share of a decision, from as many receipts as it has limits.
@@ -139,6 +163,19 @@ impl fmt::Debug for Call<'_> {
 /// ```
 #[must_use]
 pub fn decide_all<'a>(calls: impl IntoIterator<Item = Call<'a>>) -> Decision<'a> {
+    let calls = distinct(calls);
+    match calls.iter().find(|call| call.shared.remote.is_some()) {
+        None => stack::decide_all(&calls),
+        Some(&call) => {
+            block_on(decide_all_async(calls)).unwrap_or_else(|it| rates::failed(call, it))
+        }
+    }
+}
+
+/// The calls, with those for the same limiter and key made one.
+pub(crate) fn distinct<'a>(
+    calls: impl IntoIterator<Item = Call<'a>>,
+) -> SmallVec<[Call<'a>; MAX_LIMITS]> {
     let mut distinct = SmallVec::<[Call<'a>; MAX_LIMITS]>::new();
     for call in calls {
         match distinct.iter_mut().find(|earlier| earlier.is_same_key(&call)) {
@@ -146,5 +183,5 @@ pub fn decide_all<'a>(calls: impl IntoIterator<Item = Call<'a>>) -> Decision<'a>
             None => distinct.push(call),
         }
     }
-    stack::decide_all(&distinct)
+    distinct
 }

@@ -8,10 +8,10 @@ use std::{fmt, ptr};
 use rillgate_core::{Grant, Key, MAX_LIMITS, Outcome, Status};
 use smallvec::SmallVec;
 
-use crate::Call;
 use crate::clock::duration;
 use crate::gate::Gate;
 use crate::limiter::Shared;
+use crate::{Call, StoreError};
 
 /// What one limit said to a call.
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ pub(crate) struct Receipt {
     pub allowed: bool,
     pub is_taken: bool,
     pub degraded: bool,
+    /// Whether Redis said it, and so must settle it.
+    pub is_remote: bool,
 }
 
 impl Receipt {
@@ -110,12 +112,29 @@ impl<'a> Part<'a> {
     #[inline]
     pub fn new(call: Call<'a>, gate: &'a Gate, outcome: &Outcome) -> Self {
         let Outcome { allowed, is_taken, degraded, grant, status, .. } = *outcome;
-        Self { call, gate, receipt: Receipt { grant, status, allowed, is_taken, degraded } }
+        Self {
+            call,
+            gate,
+            receipt: Receipt { grant, status, allowed, is_taken, degraded, is_remote: false },
+        }
     }
 
     /// Corrects the limit, and wakes nobody.
     pub fn settle(&self, real: u64) {
-        self.gate.settle(self.call.key, self.call.shared.clock.read(), self.receipt.grant, real);
+        let (Call { shared, key, .. }, Receipt { grant, is_remote, .. }) =
+            (self.call, self.receipt);
+        match shared.remote.as_ref().filter(|_| is_remote) {
+            None => self.gate.settle(key, shared.clock.read(), grant, real),
+            Some(remote) => {
+                remote.settle(
+                    key,
+                    self.gate.part,
+                    grant.cost(),
+                    real,
+                    grant.foreign_mark().map(f64::from_bits),
+                );
+            }
+        }
     }
 }
 
@@ -138,6 +157,7 @@ pub struct Decision<'a> {
     allowed: bool,
     retry_after: u64,
     wait: u64,
+    store_error: Option<StoreError>,
 }
 
 /// Where a key stands against one limit. The fields mean what [`Decision`]'s methods do.
@@ -157,7 +177,7 @@ impl<'a> Decision<'a> {
     #[inline(always)]
     pub(crate) fn of(part: Part<'a>) -> Self {
         let Receipt { allowed, status: Status { retry_after, .. }, .. } = part.receipt;
-        Self { parts: Held::One(part), allowed, retry_after, wait: 0 }
+        Self { parts: Held::One(part), allowed, retry_after, wait: 0, store_error: None }
     }
 
     #[inline(always)]
@@ -165,7 +185,7 @@ impl<'a> Decision<'a> {
         let allowed = parts.iter().all(|part| part.receipt.allowed);
         let retry_after =
             parts.iter().map(|part| part.receipt.status.retry_after).max().unwrap_or(0);
-        Self { parts: Held::Many(parts), allowed, retry_after, wait: 0 }
+        Self { parts: Held::Many(parts), allowed, retry_after, wait: 0, store_error: None }
     }
 
     #[inline]
@@ -174,6 +194,45 @@ impl<'a> Decision<'a> {
             Held::One(part) => std::slice::from_ref(part),
             Held::Many(parts) => parts,
         }
+    }
+
+    #[inline]
+    fn parts_mut(&mut self) -> &mut [Part<'a>] {
+        match &mut self.parts {
+            Held::One(part) => std::slice::from_mut(part),
+            Held::Many(parts) => parts,
+        }
+    }
+
+    /// Several decisions as one.
+    pub(crate) fn joined(all: Vec<Self>) -> Self {
+        let refused = all.iter().filter(|it| !it.allowed).chain(&all);
+        let store_error = refused.into_iter().find_map(|it| it.store_error.clone());
+        Self { store_error, ..Self::of_all(all.iter().flat_map(Self::parts).copied().collect()) }
+    }
+
+    /// Turns a peek into an admission that took nothing, or unless `retry_after` is zero a refusal.
+    pub(crate) fn overruled(mut self, retry_after: u64) -> Self {
+        let allowed = retry_after == 0;
+        for Part { receipt, .. } in self.parts_mut() {
+            let (limit, reset_after) = (receipt.status.limit, retry_after);
+            let remaining = if allowed { limit } else { 0 };
+            (receipt.allowed, receipt.status) =
+                (allowed, Status { limit, remaining, retry_after, reset_after });
+        }
+        Self { allowed, retry_after, ..self }
+    }
+
+    /// Marks a decision that Redis did not make.
+    pub(crate) fn despite(mut self, error: StoreError) -> Self {
+        self.parts_mut().iter_mut().for_each(|part| part.receipt.degraded = true);
+        Self { store_error: Some(error), ..self }
+    }
+
+    /// What is left is for those who still wait.
+    pub(crate) fn with_none_remaining(mut self) -> Self {
+        self.parts_mut().iter_mut().for_each(|part| part.receipt.status.remaining = 0);
+        self
     }
 
     pub(crate) fn retry_in(self, retry_after: u64) -> Self {
@@ -223,10 +282,15 @@ impl<'a> Decision<'a> {
         Duration::from_nanos(self.wait)
     }
 
-    /// Whether the table was full, and the key started from the usage of others. It may then
-    /// have been refused early.
+    /// Whether Redis failed, or the table was full and the key started from the usage of others.
+    /// In the second case it may have been refused early.
     pub fn degraded(&self) -> bool {
         self.parts().iter().any(|part| part.receipt.degraded)
+    }
+
+    /// Why Redis did not make this decision, if it was meant to.
+    pub fn store_error(&self) -> Option<&StoreError> {
+        self.store_error.as_ref()
     }
 
     /// Every limit, in the order they were written.
@@ -238,11 +302,7 @@ impl<'a> Decision<'a> {
     /// to settle. A share is far smaller than a decision, which is slow to move.
     #[inline]
     pub fn take_shares(&mut self, mut keep: impl FnMut(Share<'a>)) {
-        let parts = match &mut self.parts {
-            Held::One(part) => std::slice::from_mut(part),
-            Held::Many(parts) => parts,
-        };
-        for part in parts {
+        for part in self.parts_mut() {
             keep(Share(*part));
             part.receipt.is_taken = false;
         }
@@ -252,7 +312,7 @@ impl<'a> Decision<'a> {
     /// what is still counted of it. A call that was refused or only peeked at is left as it is.
     ///
     /// A window gives nothing into a later window, and a bucket gives the difference less what
-    /// has refilled since.
+    /// has refilled since. On Redis it is sent without waiting: see [`flush`](crate::flush).
     pub fn settle(mut self, real_cost: u64) {
         self.take_shares(|share| share.settle(real_cost));
     }

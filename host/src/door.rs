@@ -17,7 +17,9 @@ use crate::clock;
 use crate::decision::Part;
 use crate::gate::{Gate, Gates};
 use crate::limiter::Shared;
-use crate::{Call, Decision, stack};
+use crate::redis::rates;
+use crate::store::Ground;
+use crate::{Call, Decision, block_on, stack};
 
 /// How a limiter answers a call.
 #[derive(Clone, Copy)]
@@ -28,8 +30,15 @@ pub(crate) struct Doors {
 }
 
 impl Doors {
-    pub fn new(gates: &Gates, clock: &clock::Source) -> Self {
-        match (&*gates.rest, clock) {
+    pub fn new(gates: &Gates, ground: &Ground) -> Self {
+        match (&*gates.rest, &ground.clock) {
+            _ if ground.remote.is_some() => Self {
+                take: |shared, cost| Call { shared, key: None, cost }.decide().allowed(),
+                take_keyed: |shared, cost, key| {
+                    Call { shared, key: Some(key), cost }.decide().allowed()
+                },
+                decide: decide_remotely,
+            },
             ([], clock::Source::System) => gates.first.live.choose::<Direct<true>>().0,
             ([], clock::Source::Manual(_)) => gates.first.live.choose::<Direct<false>>().0,
             _ => Self {
@@ -165,6 +174,15 @@ fn decide_slowly<'a>(call: &Call<'a>, verb: Verb, miss: Miss) -> Decision<'a> {
 fn take_slowly(shared: &Shared, cost: u64, key: Option<Key>, miss: Miss) -> bool {
     yield_after(miss);
     stack::try_acquire(Call { shared, key, cost })
+}
+
+fn decide_remotely<'a>(&call: &Call<'a>, verb: Verb) -> Decision<'a> {
+    let decided = match verb {
+        Verb::Take => block_on(call.decide_async()),
+        Verb::Charge => block_on(call.charge_async()),
+        _ => block_on(call.peek_async()),
+    };
+    decided.unwrap_or_else(|error| rates::failed(call, error))
 }
 
 fn yield_after(miss: Miss) {

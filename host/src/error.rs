@@ -1,5 +1,6 @@
 //! Why a configuration is wrong, and why a call was not admitted.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rillgate_core::breaker::OptionError;
@@ -35,6 +36,29 @@ impl ConfigError {
     }
 }
 
+/// Why a request to Redis failed. Its text names the server and the cause, and never a password.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.0)]
+pub struct StoreError(Arc<(String, bool)>);
+
+impl StoreError {
+    #[cfg_attr(not(feature = "redis"), expect(dead_code))]
+    pub(crate) fn new(text: String, is_mistake: bool) -> Self {
+        Self(Arc::new((text, is_mistake)))
+    }
+
+    /// Whether it is no outage, but something to put right: a wrong URL, password or certificate.
+    pub fn is_mistake(&self) -> bool {
+        self.0.1
+    }
+}
+
+impl From<StoreError> for ConfigError {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable(error.to_string())
+    }
+}
+
 impl From<RateError<'_>> for ConfigError {
     fn from(error: RateError<'_>) -> Self {
         Self::new(error.to_string())
@@ -54,7 +78,7 @@ impl From<OptionError> for ConfigError {
 }
 
 /// Why a call was not admitted. Nothing was charged for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Rejected {
     /// Its turn did not come within its timeout, or the queue was full.
@@ -75,6 +99,10 @@ pub enum Rejected {
     /// No wait would do: the cost is more than the limit can ever admit at once.
     #[error("the cost is more than the limit can ever admit: lower it, or raise the limit")]
     CostTooLarge,
+    /// Redis failed, and either [`OnStoreError::Raise`](crate::OnStoreError::Raise) was chosen or
+    /// the cause [is a mistake](StoreError::is_mistake).
+    #[error(transparent)]
+    StoreUnavailable(#[from] StoreError),
 }
 
 impl Rejected {
@@ -82,7 +110,7 @@ impl Rejected {
     pub fn retry_after(&self) -> Option<Duration> {
         match *self {
             Self::RateLimited { retry_after } | Self::CircuitOpen { retry_after } => retry_after,
-            Self::ConcurrencyLimited | Self::CostTooLarge => None,
+            Self::ConcurrencyLimited | Self::CostTooLarge | Self::StoreUnavailable(_) => None,
         }
     }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Gate {
     booked_table: Table,
     pub opened_with: Policy,
     setting: Placed<Setting>,
+    /// Which part of a record on Redis it is.
+    pub part: usize,
 }
 
 /// The [`Policy::setting`] in force. Relaxed: it is written and relied on only in a writer's turn.
@@ -57,7 +59,8 @@ impl Gates {
 
 impl Gate {
     pub fn new(policy: &Policy, ground: &mut Ground) -> Self {
-        let Ground { arena, geometry, start, is_new, .. } = ground;
+        let Ground { arena, geometry, start, is_new, limits, .. } = ground;
+        let part = std::mem::replace(limits, *limits + 1);
         let (published, setting) = (arena.place::<Published>(), arena.place::<Setting>());
         let live = if *is_new {
             setting.write(policy);
@@ -72,7 +75,17 @@ impl Gate {
         // A window takes no reservations, so these stay empty.
         let arena = if policy.algorithm().is_window() { &mut Arena::Heap } else { arena };
         let (booked_word, booked_table) = (arena.place(), Table::new(arena, geometry, [0; TIERS]));
-        Self { live, table, word, rings, booked_word, booked_table, opened_with: *policy, setting }
+        Self {
+            live,
+            table,
+            word,
+            rings,
+            booked_word,
+            booked_table,
+            opened_with: *policy,
+            setting,
+            part,
+        }
     }
 
     /// The policy in force, which another process may have set.

@@ -14,9 +14,10 @@ use crate::clock::Source;
 use crate::door::Doors;
 use crate::gate::{Gate, Gates};
 use crate::memory::{Placed, Table};
+use crate::redis::Remote;
 use crate::store::{Ground, Segment, Writers};
 use crate::wait::Line;
-use crate::{Builder, Call, ConfigError, Decision, Rejected, limits};
+use crate::{Builder, Call, ConfigError, Decision, Rejected, block_on, limits};
 
 /// One or more rate limits, applied to each key separately.
 ///
@@ -53,13 +54,17 @@ pub(crate) struct Shared {
     pub rank: u64,
     pub clock: Source,
     pub secret: Secret,
+    pub remote: Option<Arc<Remote>>,
+    /// The version of the control record on Redis that the gates have the rates of. Relaxed: a
+    /// caller that finds it stale only takes a writer's turn to look.
+    followed: AtomicU64,
     pub gates: Gates,
     pub line: Line<Self>,
     pub pauses: Placed<Pauses>,
     pub paused_keys: Table,
     /// The algorithm of the first limit that takes no reservations.
     pub window: Option<Algorithm>,
-    /// Relaxed: only a count. It is written only when a table is full.
+    /// Relaxed: only a count. It is written only when a table is full or Redis has failed.
     degraded: Placed<AtomicU64>,
     segment: Option<Arc<Segment>>,
     writers: Writers,
@@ -77,7 +82,9 @@ impl Shared {
             rank: segment
                 .as_ref()
                 .map_or_else(|| MADE.fetch_add(1, Ordering::Relaxed), |it| it.rank),
-            doors: Doors::new(&gates, &ground.clock),
+            doors: Doors::new(&gates, ground),
+            remote: ground.remote.clone(),
+            followed: AtomicU64::new(0),
             clock: ground.clock.clone(),
             secret: ground.secret,
             line: Line::new(ground, this),
@@ -107,13 +114,30 @@ impl Shared {
         }
     }
 
+    /// Takes on the rates that were last seen on Redis, unless it has those of `version`.
+    pub fn follow(&self, version: Option<u64>) {
+        if version == Some(self.followed.load(Ordering::Relaxed)) {
+            return;
+        }
+        let Some(remote) = &self.remote else { return };
+        let _turn = self.writers.lock();
+        let Some(plan) = remote.plan() else { return };
+        for gate in self.gates.iter() {
+            let (policy, _) = &plan.control.limits[gate.part];
+            if policy.setting() != gate.policy().setting() {
+                gate.set(policy, self.clock.read());
+            }
+        }
+        self.followed.store(plan.control.version, Ordering::Relaxed);
+    }
+
     /// Says for how many nanoseconds shared state may matter after its last use.
     pub fn keep_for(&self, nanoseconds: u64) {
         self.segment.as_ref().inspect(|segment| segment.keep_for(nanoseconds));
     }
 }
 
-/// What a limiter holds. See [`Limiter::stats`].
+/// What a limiter holds. See [`Limiter::stats`]. On Redis, it is what this process holds for an outage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -129,6 +153,8 @@ pub struct Stats {
     pub bytes: usize,
     /// How many decisions were [degraded](Decision::degraded).
     pub degraded: u64,
+    /// Whether its last request to Redis failed. [`Limiter::store_error`] says why.
+    pub store_down: bool,
 }
 
 impl Limiter {
@@ -208,6 +234,10 @@ impl Limiter {
 
     /// Forgets the usage of every key, and ends every pause. The table keeps its size.
     pub fn clear(&self) {
+        _ = block_on(self.clear_async());
+    }
+
+    pub(crate) fn clear_here(&self) {
         self.0.gates.iter().for_each(Gate::clear);
         self.0.pauses.end(&self.0.paused_keys, None);
         table::clear(&self.0.paused_keys);
@@ -220,40 +250,49 @@ impl Limiter {
     /// number of limits and a window's period cannot change. After an error, nothing has. On a
     /// shared store the change is for every process.
     pub fn set_rate(&self, rate: &str) -> Result<(), ConfigError> {
-        self.retune(rate, None)
+        block_on(self.set_rate_async(rate, None))
     }
 
     /// Changes the rate as [`set_rate`](Self::set_rate) does, and the burst with it.
     pub fn set_rate_and_burst(&self, rate: &str, burst: u64) -> Result<(), ConfigError> {
-        self.retune(rate, Some(burst))
+        block_on(self.set_rate_async(rate, Some(burst)))
     }
 
-    fn retune(&self, text: &str, burst: Option<u64>) -> Result<(), ConfigError> {
-        let rates = Rates::parse(text)?;
-        let Shared { gates, segment, writers, .. } = &*self.0;
-        let count = gates.iter().count();
+    pub(crate) fn retune(&self, text: &str, burst: Option<u64>) -> Result<(), ConfigError> {
+        let (rates, Shared { segment, writers, .. }) = (Rates::parse(text)?, &*self.0);
+        let change = || self.retuned(text, &rates, burst, Gate::policy).map(|it| self.0.set(&it));
+        writers.in_turn(segment.as_deref(), change)??;
+        self.0.line.wake_all(&self.0);
+        Ok(())
+    }
+
+    /// The `current` policy of each limit, at the rates that `text` was read as.
+    pub(crate) fn retuned(
+        &self,
+        text: &str,
+        rates: &Rates,
+        burst: Option<u64>,
+        current: impl Fn(&Gate) -> Policy,
+    ) -> Result<Vec<Policy>, ConfigError> {
+        let count = self.0.gates.iter().count();
         if rates.len() != count {
             return Err(ConfigError::new(format!(
                 "rate {text:?}: the number of limits cannot change: write {count}, or make a new limiter",
             )));
         }
-        let changed = writers.in_turn(segment.as_deref(), || {
-            let policies =
-                gates.iter().zip(&*rates).map(|(it, &rate)| it.policy().with_rate(rate, burst));
-            policies.collect::<Result<Vec<_>, _>>().map(|policies| self.0.set(&policies))
-        });
-        changed?.map_err(|error| ConfigError::in_rate(text, error))?;
-        self.0.line.wake_all(&self.0);
-        Ok(())
+        let policies =
+            self.0.gates.iter().zip(&**rates).map(|(it, &rate)| current(it).with_rate(rate, burst));
+        policies.collect::<Result<_, _>>().map_err(|error| ConfigError::in_rate(text, error))
     }
 
     /// The rate that is in force, as text that [`set_rate`](Self::set_rate) takes.
     pub fn rate(&self) -> String {
-        Vec::from_iter(self.0.gates.iter().map(|gate| gate.policy().rate().to_string())).join("; ")
+        Vec::from_iter(self.policies().iter().map(|policy| policy.rate().to_string())).join("; ")
     }
 
-    /// The limits that are in force, in the order written.
+    /// The limits that are in force, in the order written. On Redis, they are those last heard of.
     pub fn policies(&self) -> Vec<Policy> {
+        self.0.follow(None);
         self.0.gates.iter().map(Gate::policy).collect()
     }
 
@@ -266,10 +305,11 @@ impl Limiter {
         Stats {
             keys: most(&|gate| gate.live.live_keys(&gate.table, &moment)),
             paused_keys: Pauses::paused_keys(paused_keys, moment.now),
-            waiters: self.0.line.len(),
+            waiters: self.0.remote.as_ref().map_or_else(|| self.0.line.len(), |it| it.waiters()),
             slots: most(&|gate| table::slots(&gate.table)),
             bytes: bytes + gates.iter().map(Gate::bytes).sum::<usize>(),
             degraded: self.0.degraded.load(Ordering::Relaxed),
+            store_down: self.store_error().is_some(),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rillgate_core::Policy;
 
 use crate::limiter::Shared;
+use crate::redis::Terms;
 use crate::store::{Blueprint, Ground};
 
 /// A limiter's limits, in the order written.
@@ -36,10 +37,15 @@ pub(crate) fn rank(policy: &Policy) -> (&'static str, [u64; 7]) {
 }
 
 impl Limits {
-    fn spell(&self, describe: impl Fn(&Policy) -> String) -> String {
+    /// The limits in the order that they are laid out.
+    pub fn ranked(&self) -> Vec<Policy> {
         let mut policies = self.0.clone();
         policies.sort_by_key(rank);
-        policies.iter().map(describe).collect::<Vec<_>>().join(";")
+        policies
+    }
+
+    fn spell(&self, describe: impl Fn(&Policy) -> String) -> String {
+        self.ranked().iter().map(describe).collect::<Vec<_>>().join(";")
     }
 }
 
@@ -58,6 +64,10 @@ impl Blueprint for Limits {
 
     fn assemble(&self, ground: &mut Ground) -> Arc<Shared> {
         Arc::new_cyclic(|this| Shared::new(&self.0, ground, this))
+    }
+
+    fn terms(&self) -> Terms {
+        Terms { limits: self.ranked(), ..Terms::default() }
     }
 
     fn declare(&self, shared: &Shared) {

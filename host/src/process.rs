@@ -53,6 +53,15 @@ pub fn watch_forks() {
     }
 }
 
+/// Has `work` run as the process exits.
+pub fn at_exit(_work: extern "C" fn()) {
+    // SAFETY: it is a function of the signature that is asked for.
+    #[cfg(unix)]
+    unsafe {
+        libc::atexit(_work);
+    }
+}
+
 /// Repeats `work` until no thread forks while it runs, so that no child has a copy of what it
 /// opened along the way.
 pub fn unforked<T>(mut work: impl FnMut() -> T) -> T {

@@ -7,6 +7,7 @@ use rillgate_core::table::{Geometry, MAX_KEYS};
 
 use crate::clock::Source;
 use crate::memory::Arena;
+use crate::redis::{Gateway, OnStoreError, is_redis};
 use crate::store::{self, Address, Blueprint, Ground};
 use crate::{ConfigError, ManualClock, process};
 
@@ -17,6 +18,8 @@ pub const DEFAULT_MAX_KEYS: usize = 1_000_000;
 pub(crate) struct Setup {
     pub store: Option<String>,
     pub name: Option<String>,
+    pub on_store_error: OnStoreError,
+    pub gateway: Option<Gateway>,
     pub max_keys: Option<usize>,
     pub clock: Option<ManualClock>,
     /// A checker's own table shape and secret.
@@ -24,9 +27,8 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    /// Where a blueprint's state would be shared, if it would.
-    pub fn address<B: Blueprint>(&self) -> Result<Option<Address>, ConfigError> {
-        Address::new(self.store.as_deref().unwrap_or("memory"), self.name.as_deref(), B::KIND)
+    pub fn is_shared(&self) -> bool {
+        self.store.as_deref().is_some_and(store::is_shared)
     }
 
     /// Makes what a blueprint describes, or opens it on a shared store.
@@ -42,10 +44,13 @@ impl Setup {
         })?;
         let clock = self.clock.clone().map_or(Source::System, Source::Manual);
         process::watch_forks();
-        match self.address::<B>()? {
-            None => {
-                Ok(blueprint.assemble(&mut Ground::apart(geometry, secret, clock, Arena::Heap)))
-            }
+        let store = self.store.as_deref().unwrap_or("memory");
+        let apart = |clock| Ground::apart(geometry, secret, clock, Arena::Heap);
+        if is_redis(store) {
+            return store::open_remote(store, self, blueprint, apart(clock));
+        }
+        match Address::new(store, self.name.as_deref(), B::KIND)? {
+            None => Ok(blueprint.assemble(&mut apart(clock))),
             Some(address) => store::open(&address, blueprint, (max_keys, secret), clock),
         }
     }
@@ -62,8 +67,9 @@ impl fmt::Debug for Setup {
 /// Adds the methods to a builder that has a `setup`. `$full` says what a full table does.
 macro_rules! setup_methods {
     ($full:literal) => {
-        /// Where the state is kept: `"memory"`, the default, for this process's threads, or
-        /// `"shm://NAMESPACE"` for all of this user's processes on the host.
+        /// Where the state is kept: `"memory"`, the default, for this process's threads,
+        /// `"shm://NAMESPACE"` for all of this user's processes on the host, or with the feature
+        /// `redis` a URL such as `"redis://HOST"` for many hosts.
         pub fn store(mut self, store: &str) -> Self {
             self.setup.store = Some(store.to_owned());
             self
@@ -72,6 +78,12 @@ macro_rules! setup_methods {
         /// What it is called in a shared store, which needs one. Any text will do.
         pub fn name(mut self, name: &str) -> Self {
             self.setup.name = Some(name.to_owned());
+            self
+        }
+
+        /// What a call gets while Redis cannot be reached. The other stores cannot fail.
+        pub fn on_store_error(mut self, choice: $crate::OnStoreError) -> Self {
+            self.setup.on_store_error = choice;
             self
         }
 

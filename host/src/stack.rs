@@ -143,11 +143,16 @@ pub(crate) fn decide<'a>(call: &Call<'a>, verb: Verb) -> Decision<'a> {
     conclude(parts)
 }
 
+/// [`decide`] behind `ahead` units that wait in another line. It leaves no trace in the statistics.
+pub(crate) fn decide_behind(call: Call<'_>, verb: Verb, ahead: u64) -> Decision<'_> {
+    let mut parts = Parts::new();
+    while !attempt(&[Timed { ahead: Some(ahead), ..Timed::new(call) }], verb, &mut parts) {}
+    Decision::of_all(parts)
+}
+
 /// Says where a call stands, and leaves no trace in the statistics.
 pub(crate) fn look(call: Call<'_>) -> Decision<'_> {
-    let mut parts = Parts::new();
-    attempt(&[Timed::new(call)], Verb::Peek, &mut parts);
-    Decision::of_all(parts)
+    decide_behind(call, Verb::Peek, call.shared.line.queued(call.key))
 }
 
 /// Takes from all the limits of some calls, of which no two have the same limiter and key.

@@ -45,7 +45,7 @@ impl Call {
         let key = key.map(|key| key.into_owned());
         Waiter::new(async move {
             let turn = call(&limiter, key.as_deref(), cost).acquire_async(timeout.map(|it| it.0));
-            turn.await.as_mut().map(Decision::from).map_err(|it| errors::rejected(*it))
+            turn.await.as_mut().map(Decision::from).map_err(|it| errors::rejected(it.clone()))
         })
     }
 

@@ -13,7 +13,7 @@ pub fn build(config: &Config, clock: &ManualClock) -> Result<Limiter, ConfigErro
     builder(config, clock)?.build()
 }
 
-fn builder(config: &Config, clock: &ManualClock) -> Result<Builder, ConfigError> {
+pub fn builder(config: &Config, clock: &ManualClock) -> Result<Builder, ConfigError> {
     let mut builder = Limiter::builder(&config.rate).clock(clock).start_empty(config.start_empty);
     if let Some(name) = &config.algorithm {
         builder = builder.algorithm(name.parse()?);
@@ -54,7 +54,7 @@ pub fn shared<const MAPPINGS: usize>(
     Some(take_turns(&limiters.unwrap(), steps, subject))
 }
 
-fn take_turns(
+pub fn take_turns(
     limiters: &[(Limiter, ManualClock)],
     steps: &[Step],
     subject: Option<&str>,

@@ -33,8 +33,8 @@ pub const WORDS: usize = 8;
 /// What an admission must remember to be refunded. Each mechanism gives it its own meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mark {
-    wide: u128,
-    narrow: [u64; 2],
+    pub(crate) wide: u128,
+    pub(crate) narrow: [u64; 2],
 }
 
 impl Mark {

@@ -249,7 +249,7 @@ impl Policy {
 
     /// What a token bucket holds.
     #[inline(always)]
-    pub(crate) const fn burst(&self) -> u64 {
+    pub const fn burst(&self) -> u64 {
         match self.options.burst {
             Some(burst) => burst,
             None if self.rate.count < ONE => 1,
@@ -257,7 +257,8 @@ impl Policy {
         }
     }
 
-    pub(crate) const fn buckets(&self) -> u32 {
+    /// How many parts a sliding window or counter divides its period into.
+    pub const fn buckets(&self) -> u32 {
         or(self.options.buckets, 10)
     }
 
@@ -265,13 +266,13 @@ impl Policy {
         or(self.options.queue, u64::MAX)
     }
 
-    /// In nanoseconds.
-    pub(crate) const fn warmup(&self) -> u64 {
+    /// The warm-up in nanoseconds, or zero.
+    pub const fn warmup(&self) -> u64 {
         nanoseconds(or(self.options.warmup, Duration::ZERO))
     }
 
-    /// In thousandths.
-    pub(crate) const fn cold_factor(&self) -> u32 {
+    /// The cold factor, in thousandths.
+    pub const fn cold_factor(&self) -> u32 {
         or(self.options.cold_factor_thousandths, 3000)
     }
 

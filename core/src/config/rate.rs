@@ -63,6 +63,11 @@ impl Rate {
         Duration::from_nanos(self.period)
     }
 
+    /// The rate exactly: so many units in so many nanoseconds.
+    pub const fn fraction(self) -> (u128, u128) {
+        (self.count, self.period as u128 * ONE)
+    }
+
     /// Whether the count has no fraction.
     pub const fn is_whole(self) -> bool {
         self.count.is_multiple_of(ONE)

@@ -11,6 +11,7 @@ use super::{CircuitBreaker, Listener, Shared, StateChange};
 use crate::ConfigError;
 use crate::clock::nanoseconds;
 use crate::limits::spell;
+use crate::redis::Terms;
 use crate::setup::{Setup, setup_methods};
 use crate::store::{Blueprint, Ground};
 
@@ -95,7 +96,8 @@ impl BreakerBuilder {
 
     /// Calls `listener` once for each change of state, on the thread that made it and with no
     /// lock held. Changes that are made on different threads may be heard out of order, and
-    /// one that another process makes is heard only there.
+    /// one that another process makes is heard only there. On Redis, a change that a result makes is
+    /// heard when the reply comes, on any thread, and other replies wait for the listener.
     pub fn on_change(mut self, listener: impl Fn(StateChange<'_>) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
         self
@@ -138,6 +140,10 @@ impl Blueprint for Wiring {
         let BreakerOptions { window, open_for, .. } = *self.breaker.options();
         ground.segment.as_ref().inspect(|it| it.keep_for(nanoseconds(window.max(open_for))));
         Arc::new(Shared::new(self.breaker, self.listener.clone(), ground))
+    }
+
+    fn terms(&self) -> Terms {
+        Terms { breaker: Some(*self.breaker.options()), ..Terms::default() }
     }
 
     fn declare(&self, _shared: &Shared) {}

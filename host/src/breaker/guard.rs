@@ -11,7 +11,7 @@ use rillgate_core::{Clock, NEVER};
 use super::Circuit;
 use super::running::{Running, Unreported};
 use crate::clock::{Source, nanoseconds};
-use crate::{Permits, Rejected};
+use crate::{Attempt, Permit, Permits, Rejected, block_on};
 
 /// Why a guarded call has no value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -161,8 +161,43 @@ impl<'a, J> Guard<'a, J> {
     /// Admits a call that the caller will run and [`end`](Running::end) itself.
     #[inline]
     pub fn begin(&self) -> Result<Running<'a>, Rejected> {
+        if self.is_remote() {
+            return self.begin_blocking();
+        }
         let attempt = self.circuit.clone().attempt()?;
-        let permit = self.permits.map(|it| it.try_acquire().ok_or(Rejected::ConcurrencyLimited));
+        self.start(attempt, self.permits.map(Permits::try_acquire))
+    }
+
+    /// [`begin`](Self::begin) as a future, which waits for Redis without blocking.
+    pub async fn begin_async(&self) -> Result<Running<'a>, Rejected> {
+        if self.is_remote() { Box::pin(self.begin_remotely()).await } else { self.begin() }
+    }
+
+    /// Whether its breaker or its permits are on Redis.
+    #[inline]
+    pub fn is_remote(&self) -> bool {
+        self.circuit.breaker.0.remote.is_some() || self.permits.is_some_and(Permits::is_remote)
+    }
+
+    #[cold]
+    fn begin_blocking(&self) -> Result<Running<'a>, Rejected> {
+        block_on(self.begin_remotely())
+    }
+
+    async fn begin_remotely(&self) -> Result<Running<'a>, Rejected> {
+        let attempt = self.circuit.clone().attempt_async().await?;
+        let Some(permits) = self.permits else { return self.start(attempt, None) };
+        self.start(attempt, Some(permits.try_acquire_async().await?))
+    }
+
+    /// `permit` is what came of asking for one, if that was done.
+    #[inline]
+    fn start(
+        &self,
+        attempt: Attempt<'a>,
+        permit: Option<Option<Permit<'a>>>,
+    ) -> Result<Running<'a>, Rejected> {
+        let permit = permit.map(|it| it.ok_or(Rejected::ConcurrencyLimited));
         let now = if self.timeout == NEVER { 0 } else { self.clock().now() };
         Ok(Running {
             attempt,
@@ -193,7 +228,7 @@ impl<'a, J> Guard<'a, J> {
     where
         J: Judge<T, E>,
     {
-        let running = match self.begin() {
+        let running = match self.begin_async().await {
             Ok(running) => running,
             Err(rejected) => return (Err(rejected.into()), true),
         };

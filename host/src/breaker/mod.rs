@@ -4,6 +4,7 @@ mod attempt;
 mod builder;
 mod guard;
 mod running;
+mod twins;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -22,8 +23,9 @@ use smallvec::SmallVec;
 
 use crate::clock::{Source, duration};
 use crate::memory::{Placed, Table};
+use crate::redis::{self, Remote};
 use crate::store::Ground;
-use crate::{ConfigError, Rejected};
+use crate::{ConfigError, Rejected, block_on};
 
 type Listener = Arc<dyn Fn(StateChange<'_>) + Send + Sync>;
 
@@ -64,6 +66,7 @@ struct Shared {
     clock: Source,
     secret: Secret,
     listener: Option<Listener>,
+    remote: Option<Arc<Remote>>,
     /// The state and the window of calls with no key.
     word: Placed<Word>,
     cells: Placed<Cells>,
@@ -118,7 +121,7 @@ impl CircuitBreaker {
     pub fn key(&self, key: impl AsKey) -> Circuit<'_> {
         key.with_bytes(|bytes| Circuit {
             breaker: Cow::Borrowed(self),
-            key: Some(self.0.secret.hash(bytes)),
+            key: Some(redis::hash(&self.0.secret, &self.0.remote, bytes)),
             name: self.0.listener.as_ref().map(|_| SmallVec::from_slice(bytes)),
         })
     }
@@ -177,7 +180,10 @@ impl Default for CircuitBreaker {
 impl fmt::Debug for CircuitBreaker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("CircuitBreaker");
-        fields.field("state", &self.state()).field("options", self.0.breaker.options()).finish()
+        fields
+            .field("state", &Circuit::from(self).shown_state())
+            .field("options", self.0.breaker.options())
+            .finish()
     }
 }
 
@@ -229,6 +235,19 @@ impl<'a> Circuit<'a> {
     /// once, or a probe is lost until its timeout.
     #[inline(always)]
     pub fn admit(&self) -> Result<Ticket, Rejected> {
+        match &self.breaker.0.remote {
+            None => self.admit_here(),
+            Some(remote) => self.admit_blocking(remote),
+        }
+    }
+
+    #[cold]
+    fn admit_blocking(&self, remote: &Arc<Remote>) -> Result<Ticket, Rejected> {
+        block_on(self.admit_remotely(remote))
+    }
+
+    #[inline(always)]
+    fn admit_here(&self) -> Result<Ticket, Rejected> {
         let shared = &*self.breaker.0;
         match on_circuit!(shared, self.key, |it| it.admit_quickly(&shared.clock)) {
             Some(ticket) => Ok(ticket),
@@ -254,23 +273,38 @@ impl<'a> Circuit<'a> {
 
     /// The state now. A circuit whose open time is up is half open.
     pub fn state(&self) -> CircuitState {
+        match self.breaker.0.remote {
+            None => self.state_here(),
+            Some(_) => block_on(self.state_async()).unwrap_or(CircuitState::Open),
+        }
+    }
+
+    /// Showing a value waits for no server.
+    fn shown_state(&self) -> impl fmt::Debug {
+        fmt::from_fn(|f| match self.breaker.0.remote {
+            None => fmt::Debug::fmt(&self.state_here(), f),
+            Some(_) => f.write_str("on Redis"),
+        })
+    }
+
+    fn state_here(&self) -> CircuitState {
         let shared = &*self.breaker.0;
         on_circuit!(shared, self.key, |it| it.state(shared.clock.now()))
     }
 
     /// Refuses every call until the circuit is forced closed or reset. It fails only if the table
-    /// is full.
+    /// is full, or Redis fails.
     pub fn force_open(&self) -> Result<(), ConfigError> {
-        self.force(true)
+        block_on(self.force_open_async())
     }
 
     /// Admits every call, and counts none, until the circuit is forced open or reset. It fails
-    /// only if the table is full.
+    /// only if the table is full, or Redis fails.
     pub fn force_closed(&self) -> Result<(), ConfigError> {
-        self.force(false)
+        block_on(self.force_closed_async())
     }
 
-    fn force(&self, is_open: bool) -> Result<(), ConfigError> {
+    fn force_here(&self, is_open: bool) -> Result<(), ConfigError> {
         let shared = &*self.breaker.0;
         let change = on_circuit!(shared, self.key, |it| it.force(shared.clock.now(), is_open));
         let full = "the breaker has no room for another key: raise max_keys";
@@ -280,6 +314,10 @@ impl<'a> Circuit<'a> {
 
     /// Closes the circuit with an empty window, and ends any forcing.
     pub fn reset(&self) {
+        _ = block_on(self.reset_async());
+    }
+
+    fn reset_here(&self) {
         let shared = &*self.breaker.0;
         self.announce(on_circuit!(shared, self.key, |it| it.reset(shared.clock.now())));
     }
@@ -292,6 +330,9 @@ impl<'a> Circuit<'a> {
     /// Takes the result of a call that [`admit`](Self::admit) let through.
     #[inline(always)]
     pub fn record(&self, ticket: Ticket, verdict: Verdict) {
+        if ticket.began >= twins::FOR_REDIS {
+            return self.record_remotely(ticket, verdict);
+        }
         self.announce(self.breaker.0.record(self.key, ticket, verdict));
     }
 
@@ -315,11 +356,20 @@ impl<'a> From<&'a CircuitBreaker> for Circuit<'a> {
 
 impl Shared {
     fn new(breaker: Breaker, listener: Option<Listener>, ground: &mut Ground) -> Self {
-        let Ground { arena, geometry, start, secret, clock, .. } = ground;
+        let Ground { arena, geometry, start, secret, clock, remote, .. } = ground;
         let (word, cells) = (arena.place(), arena.place());
         let (breaker, table) =
             (breaker.made_at(*start), Table::new(arena, geometry, [CELLS, 0, 0, 0]));
-        Self { breaker, clock: clock.clone(), secret: *secret, listener, word, cells, table }
+        Self {
+            breaker,
+            clock: clock.clone(),
+            secret: *secret,
+            listener,
+            remote: remote.clone(),
+            word,
+            cells,
+            table,
+        }
     }
 
     fn record(&self, key: Option<Key>, ticket: Ticket, verdict: Verdict) -> Option<Change> {
@@ -329,6 +379,6 @@ impl Shared {
 
 impl fmt::Debug for Circuit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Circuit").field("state", &self.state()).finish_non_exhaustive()
+        f.debug_struct("Circuit").field("state", &self.shown_state()).finish_non_exhaustive()
     }
 }

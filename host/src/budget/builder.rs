@@ -8,7 +8,7 @@ use crate::semaphore::{Pool, check_capacity};
 use crate::setup::{Setup, setup_methods};
 use crate::store::{Blueprint, Ground};
 use crate::wait::Line;
-use crate::{Builder, ConfigError, Limiter};
+use crate::{Builder, ConfigError, Limiter, redis};
 
 /// The most rates that a budget can name.
 pub const MAX_RATES: usize = 8;
@@ -48,8 +48,7 @@ impl BudgetBuilder {
         if self.concurrency == Some(0) {
             return Err(ConfigError::new("concurrency is out of range: write 1 or more"));
         }
-        let is_shared = self.setup.address::<Terms>()?.is_some();
-        check_capacity("concurrency", self.concurrency.unwrap_or(0), is_shared)?;
+        check_capacity("concurrency", self.concurrency.unwrap_or(0), self.setup.is_shared())?;
         let mut rates: Vec<(String, Limits)> = Vec::new();
         for (name, builder) in self.rates {
             if rates.iter().any(|(earlier, _)| *earlier == name) {
@@ -77,10 +76,16 @@ struct Terms {
 }
 
 impl Terms {
-    fn spell(&self, describe: impl Fn(&Limits) -> String) -> String {
+    fn by_name(&self) -> impl Iterator<Item = &(String, Limits)> {
         let mut rates: Vec<_> = self.rates.iter().collect();
         rates.sort_by_key(|(name, _)| name);
-        rates.iter().map(|(name, it)| format!("{}:{name}={}|", name.len(), describe(it))).collect()
+        rates.into_iter()
+    }
+
+    fn spell(&self, describe: impl Fn(&Limits) -> String) -> String {
+        self.by_name()
+            .map(|(name, it)| format!("{}:{name}={}|", name.len(), describe(it)))
+            .collect()
     }
 }
 
@@ -109,6 +114,11 @@ impl Blueprint for Terms {
         );
         let pool = Pool::new(self.concurrency, None, ground, &Weak::new());
         Arc::new_cyclic(|this| Plan { dimensions, pool, line: Line::new(ground, this) })
+    }
+
+    fn terms(&self) -> redis::Terms {
+        let limits = self.by_name().flat_map(|(_, limits)| limits.ranked()).collect();
+        redis::Terms { limits, capacity: Some(self.concurrency), ..redis::Terms::default() }
     }
 
     fn declare(&self, plan: &Plan) {

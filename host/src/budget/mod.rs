@@ -2,6 +2,7 @@
 
 mod builder;
 mod plan;
+mod twins;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use rillgate_core::{AsKey, Clock, Key};
 
 use crate::decision::Receipt;
 use crate::wait::{Request, Resource, Turn, Wait, block_on};
-use crate::{ConfigError, Rejected};
+use crate::{ConfigError, Rejected, redis};
 
 /// Several named rates and a limit on calls in flight, for each key. Clones share their state.
 ///
@@ -47,7 +48,10 @@ impl Budget {
 
     /// The budget of `key`.
     pub fn key(&self, key: impl AsKey) -> Account<'_> {
-        Account { budget: self, key: Some(self.0.pool.secret.hash(key)) }
+        Account {
+            budget: self,
+            key: Some(redis::hash(&self.0.pool.secret, &self.0.pool.held.remote, key)),
+        }
     }
 
     /// See [`Account::cost`].
@@ -75,14 +79,17 @@ impl Budget {
 
     /// Changes one rate as [`Limiter::set_rate`](crate::Limiter::set_rate) does.
     pub fn set_rate(&self, name: &str, rate: &str) -> Result<(), ConfigError> {
-        self.0.dimensions[self.0.index(name)?].limiter.set_rate(rate)?;
-        self.0.line.wake_all(&self.0);
-        Ok(())
+        block_on(self.set_rate_async(name, rate))
+    }
+
+    /// The names of its rates, in the order written.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.dimensions.iter().map(|dimension| &*dimension.name)
     }
 
     /// How many calls are waiting, on all keys.
     pub fn waiters(&self) -> u64 {
-        self.0.line.len()
+        self.remote().map_or_else(|| self.0.line.len(), |remote| remote.waiters())
     }
 }
 
@@ -119,19 +126,20 @@ impl<'a> Account<'a> {
 
     /// How much of one rate is left.
     pub fn remaining(self, name: &str) -> Result<u64, ConfigError> {
-        let plan = &*self.budget.0;
-        Ok(plan.calls(self.key, &Costs::default())[plan.index(name)?].peek().remaining())
+        block_on(self.remaining_async(name))
     }
 
     /// How many grants are held.
     pub fn in_flight(self) -> u64 {
-        self.budget.0.pool.held.get(self.key)
+        match self.budget.remote() {
+            None => self.budget.0.pool.held.get(self.key),
+            Some(_) => block_on(self.in_flight_async()).unwrap_or(0),
+        }
     }
 
     /// Admits nothing for `duration` from now, as after a 429. A pause only extends.
     pub fn pause(self, duration: Duration) {
-        let calls = self.budget.0.calls(self.key, &Costs::default());
-        calls.into_iter().for_each(|call| call.pause(duration));
+        _ = block_on(self.pause_async(duration));
     }
 }
 
@@ -151,9 +159,13 @@ pub struct Spend<'a> {
 }
 
 impl<'a> Spend<'a> {
-    /// Takes everything if it all fits and nobody is waiting for this key. It never waits.
+    /// Takes everything if it all fits and nobody is waiting for this key. It waits for nothing but
+    /// Redis, whose errors are refusals here.
     pub fn try_acquire(self) -> Option<Grant<'a>> {
         let (plan, key) = (&*self.account.budget.0, self.account.key);
+        if self.account.budget.is_remote() {
+            return block_on(self.try_acquire_async()).ok()?;
+        }
         if plan.line.queued(key) != 0 {
             return None;
         }
@@ -179,6 +191,9 @@ impl<'a> Spend<'a> {
     /// refunded.
     pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Grant<'a>, Rejected> {
         let plan = &*self.account.budget.0;
+        if let Some(remote) = self.account.budget.remote() {
+            return Box::pin(self.acquire_remotely(remote, timeout)).await;
+        }
         if !plan.line.defers(plan, self.account.key)
             && let Some(grant) = self.try_acquire()
         {

@@ -10,6 +10,7 @@ use super::{Pool, Semaphore};
 use crate::ConfigError;
 use crate::clock::nanoseconds;
 use crate::limits::spell;
+use crate::redis::Terms;
 use crate::setup::{Setup, setup_methods};
 use crate::store::{Blueprint, Ground};
 
@@ -38,6 +39,10 @@ impl Blueprint for Capacity {
 
     fn assemble(&self, ground: &mut Ground) -> Arc<Pool> {
         Arc::new_cyclic(|this| Pool::new(self.fixed, self.adaptive, ground, this))
+    }
+
+    fn terms(&self) -> Terms {
+        Terms { capacity: Some(self.fixed), ..Terms::default() }
     }
 
     fn declare(&self, pool: &Pool) {
@@ -75,7 +80,7 @@ impl SemaphoreBuilder {
 
     /// Makes the semaphore, or says what is wrong.
     pub fn build(self) -> Result<Semaphore, ConfigError> {
-        check_capacity("capacity", self.capacity, self.setup.address::<Capacity>()?.is_some())?;
+        check_capacity("capacity", self.capacity, self.setup.is_shared())?;
         self.setup.open(&Capacity { fixed: self.capacity, adaptive: None }).map(Semaphore)
     }
 }

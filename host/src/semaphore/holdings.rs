@@ -1,4 +1,4 @@
-//! The permits that are held: a plain count in one process, and a ledger among several.
+//! The permits that are held: a plain count in one process, a ledger among several, or leases on Redis.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use crate::clock::exact;
 use crate::counts::Counts;
 use crate::memory::{Placed, RecordStore, Table};
 use crate::process::PerProcess;
+use crate::redis::Remote;
 use crate::store::{Ground, Holder, Segment};
 
 /// How often a caller that finds permits held looks for dead holders, in nanoseconds.
@@ -31,6 +32,8 @@ pub(crate) struct Holdings {
     pub counts: Counts,
     /// Takes the place of `counts` on a shared store.
     books: Option<Box<Books>>,
+    /// On Redis, permits are taken through this and only given back here.
+    pub remote: Option<Arc<Remote>>,
 }
 
 struct Books {
@@ -45,13 +48,13 @@ struct Books {
 
 impl Holdings {
     pub fn new(ground: &mut Ground) -> Self {
-        let Ground { arena, geometry, segment, .. } = ground;
+        let Ground { arena, geometry, segment, remote, .. } = ground;
         let books = arena.is_shared().then(|| {
             let (word, table) = (arena.place(), Table::new(arena, geometry, [0; TIERS]));
             let (records, holder, hint) = (RecordStore::new(arena), PerProcess::empty(), 0.into());
             Some(Box::new(Books { word, table, records, segment: segment.clone()?, holder, hint }))
         });
-        Self { counts: Counts::new(geometry), books: books.flatten() }
+        Self { counts: Counts::new(geometry), books: books.flatten(), remote: remote.clone() }
     }
 
     /// The most that a key can hold.
@@ -80,9 +83,10 @@ impl Holdings {
     /// Gives back what was taken, and wakes nobody.
     #[inline]
     pub fn give(&self, key: Option<Key>, cost: u64, lease: Lease) {
-        match &self.books {
-            None => self.counts.give(key, cost),
-            Some(books) => books.give(key, cost, lease),
+        match (&self.books, &self.remote) {
+            (None, None) => self.counts.give(key, cost),
+            (Some(books), _) => books.give(key, cost, lease),
+            (_, Some(remote)) => remote.release(key, cost, lease),
         }
     }
 }

@@ -4,6 +4,7 @@ mod builder;
 mod holdings;
 mod permit;
 mod pool;
+mod twins;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -19,9 +20,9 @@ use rillgate_core::breaker::Verdict;
 use rillgate_core::ledger::Lease;
 use rillgate_core::{AsKey, Key};
 
-use crate::Rejected;
 use crate::setup::Setup;
-use crate::wait::{Wait, block_on};
+use crate::wait::Wait;
+use crate::{Rejected, block_on, redis};
 
 /// A fair, weighted semaphore, with the same capacity for each key. Clones share their permits.
 ///
@@ -97,7 +98,7 @@ impl Semaphore {
 
     /// How many calls are waiting, on all keys.
     pub fn waiters(&self) -> u64 {
-        self.0.line.len()
+        self.0.held.remote.as_ref().map_or_else(|| self.0.line.len(), |it| it.waiters())
     }
 
     /// Changes every key's capacity, and admits the waiters that then fit.
@@ -106,6 +107,10 @@ impl Semaphore {
     /// that at a capacity of zero all wait. An adaptive semaphore goes on adapting from here.
     /// On a shared store the change is for every process.
     pub fn resize(&self, capacity: u64) {
+        _ = block_on(self.resize_async(capacity));
+    }
+
+    fn resize_here(&self, capacity: u64) {
         match &self.0.adaptive {
             Some(adaptive) => adaptive.set_limit(capacity),
             None => self.0.set_capacity(capacity),
@@ -134,7 +139,8 @@ impl<'a> Permits<'a> {
     /// The same request for `key`.
     #[inline]
     pub fn key(self, key: impl AsKey) -> Self {
-        Self { key: Some(self.semaphore.0.secret.hash(key)), ..self }
+        let pool = &*self.semaphore.0;
+        Self { key: Some(redis::hash(&pool.secret, &pool.held.remote, key)), ..self }
     }
 
     /// The same request for `cost` permits.
@@ -143,7 +149,8 @@ impl<'a> Permits<'a> {
         Self { cost, ..self }
     }
 
-    /// Takes the permits if they are free and nobody is waiting for this key. It never waits.
+    /// Takes the permits if they are free and nobody is waiting for this key. It waits for nothing
+    /// but Redis, whose errors are refusals here.
     #[inline(always)]
     pub fn try_acquire(self) -> Option<Permit<'a>> {
         let pool = &*self.semaphore.0;
@@ -161,6 +168,9 @@ impl<'a> Permits<'a> {
     /// [`acquire`](Self::acquire) as a future, which works on any runtime. It joins the queue
     /// when it is first polled, and dropping it at any point loses no permit.
     pub async fn acquire_async(self, timeout: Option<Duration>) -> Result<Permit<'a>, Rejected> {
+        if let Some(remote) = &self.semaphore.0.held.remote {
+            return Box::pin(self.acquire_remotely(remote, timeout)).await;
+        }
         if let Some(permit) = self.try_in_turn() {
             return Ok(permit);
         }
@@ -169,16 +179,24 @@ impl<'a> Permits<'a> {
     }
 
     /// The first step of [`acquire`](Self::acquire). It is [`try_acquire`](Self::try_acquire),
-    /// except that it leaves permits which were just released to another process that waits.
+    /// except that it leaves permits which were just released to another process that waits, and
+    /// that on Redis it takes nothing.
     #[inline(always)]
     pub fn try_in_turn(self) -> Option<Permit<'a>> {
         let pool = &*self.semaphore.0;
-        if pool.line.defers(pool, self.key) { None } else { self.try_acquire() }
+        if !pool.is_plain && (pool.held.remote.is_some() || pool.line.defers(pool, self.key)) {
+            None
+        } else {
+            self.try_acquire()
+        }
     }
 
     /// How many of the key's permits a new call could take now: none, while others wait.
     pub fn available(self) -> u64 {
         let pool = &*self.semaphore.0;
+        if pool.held.remote.is_some() {
+            return block_on(self.available_async()).unwrap_or(0);
+        }
         let free = pool.capacity().saturating_sub(pool.held.get(self.key));
         if pool.line.queued(self.key) == 0 { free } else { 0 }
     }

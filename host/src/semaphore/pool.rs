@@ -9,11 +9,11 @@ use rillgate_core::sync::{AtomicU64, Ordering};
 use rillgate_core::{Clock, Key, NEVER, Secret};
 
 use super::holdings::{Holdings, Taken};
-use crate::Rejected;
 use crate::clock::Source;
 use crate::memory::Placed;
 use crate::store::Ground;
 use crate::wait::{Line, Proxy, Request, Resource, Turn};
+use crate::{Rejected, block_on};
 
 /// How soon a waiter looks again for a slot in a full table, in nanoseconds. Any key's release may
 /// free one, and a release wakes only its own key.
@@ -40,7 +40,7 @@ impl Pool {
         this: &Weak<Self>,
     ) -> Self {
         let pool = Self {
-            is_plain: adaptive.is_none() && !ground.arena.is_shared(),
+            is_plain: adaptive.is_none() && !ground.arena.is_shared() && ground.remote.is_none(),
             capacity: ground.arena.place(),
             adaptive: adaptive.map(|options| Adaptive::over(ground.arena.place(), options)),
             held: Holdings::new(ground),
@@ -61,9 +61,18 @@ impl Pool {
 
     #[inline]
     pub fn capacity(&self) -> u64 {
-        self.adaptive
-            .as_ref()
-            .map_or_else(|| self.capacity.load(Ordering::Relaxed), |it| it.limit())
+        match (&self.adaptive, self.held.remote.as_ref().and_then(|remote| remote.plan())) {
+            (Some(adaptive), _) => adaptive.limit(),
+            (None, Some(plan)) => plan.control.capacity,
+            (None, None) => self.capacity.load(Ordering::Relaxed),
+        }
+    }
+
+    /// Whether no release would do. At a capacity of zero, a resize may.
+    pub fn can_never_fit(&self, cost: u64) -> bool {
+        // Read once: a resize between two readings could make a zero look like a small capacity.
+        let most = self.adaptive.as_ref().map_or(self.capacity(), |it| it.options().max.into());
+        most != 0 && cost > most
     }
 
     /// Whether `cost` fits beside `held`. An adaptive limit may dip below a cost that is in range,
@@ -96,14 +105,16 @@ impl Pool {
 
     #[inline(never)]
     fn lend_fully(&self, key: Option<Key>, cost: u64) -> Option<(Lease, Started)> {
-        self.take(key, cost).ok().map(|taken| self.start(taken))
+        let taken = match &self.held.remote {
+            None => self.take(key, cost).ok(),
+            Some(remote) => block_on(self.lease(remote, (key, cost), remote.stance(key))).ok()?,
+        };
+        taken.map(|taken| self.start(taken))
     }
 
     /// Where a request for permits stands. At a capacity of zero it waits for a resize.
     pub fn turn(&self, key: Option<Key>, cost: u64, now: u64, may_take: bool) -> Turn<Taken> {
-        // Read once: a resize between two readings could make a zero look like a small capacity.
-        let most = self.adaptive.as_ref().map_or(self.capacity(), |it| it.options().max.into());
-        if most != 0 && cost > most {
+        if self.can_never_fit(cost) {
             return Turn::Impossible;
         }
         if !may_take {

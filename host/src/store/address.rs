@@ -42,6 +42,25 @@ fn quotable(text: &str) -> String {
     if head.len() < text.len() { head + "..." } else { head }
 }
 
+/// The name that a `kind` of thing needs on a shared store.
+pub fn checked_name<'a>(name: Option<&'a str>, kind: &str) -> Result<&'a str, ConfigError> {
+    match name {
+        Some(name) if name.len() > MAX_NAME => {
+            Err(ConfigError::new(format!("name is too long: write {MAX_NAME} bytes at most")))
+        }
+        Some(name) if !name.is_empty() => Ok(name),
+        _ => {
+            let advice = "give it a name, the same in every process that shares it";
+            Err(ConfigError::new(format!("a {kind} on a shared store has no name: {advice}")))
+        }
+    }
+}
+
+/// A name as it is shown to people in that of a file or a key.
+pub fn slug(name: &str) -> String {
+    name.chars().take(SHOWN).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
+}
+
 /// A namespace of shared memory.
 #[derive(Clone, Debug)]
 pub struct Namespace {
@@ -52,7 +71,7 @@ pub struct Namespace {
 impl Namespace {
     /// The namespace that `store` names, or `None` for `"memory"`.
     pub fn parse(store: &str) -> Result<Option<Self>, ConfigError> {
-        let advice = "write \"memory\" or \"shm://NAMESPACE\"";
+        let advice = "write \"memory\", \"shm://NAMESPACE\" or \"redis://HOST\"";
         let text = match store.trim().split_once("://") {
             None if store.trim().eq_ignore_ascii_case("memory") => return Ok(None),
             Some((scheme, "")) if scheme.eq_ignore_ascii_case("memory") => return Ok(None),
@@ -103,23 +122,8 @@ impl Address {
     /// The address of one `kind` of thing, or `None` if `store` is this process's memory.
     pub fn new(store: &str, name: Option<&str>, kind: &str) -> Result<Option<Self>, ConfigError> {
         let Some(namespace) = Namespace::parse(store)? else { return Ok(None) };
-        let name = match name {
-            Some(name) if name.len() > MAX_NAME => {
-                return Err(ConfigError::new(format!(
-                    "name is too long: write {MAX_NAME} bytes at most"
-                )));
-            }
-            Some(name) if !name.is_empty() => name.to_owned(),
-            _ => {
-                let advice = "give it a name, the same in every process that shares it";
-                return Err(ConfigError::new(format!(
-                    "a {kind} on a shared store has no name: {advice}"
-                )));
-            }
-        };
-        let shown =
-            name.chars().take(SHOWN).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
-        let (shown, identity) = (String::from_iter(shown), digest(&format!("{kind} {name}")));
+        let name = checked_name(name, kind)?.to_owned();
+        let (shown, identity) = (slug(&name), digest(&format!("{kind} {name}")));
         let stem = format!("{}{shown}-{identity:016x}@", namespace.prefix());
         Ok(Some(Self { namespace, name, stem }))
     }

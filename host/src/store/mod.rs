@@ -1,19 +1,21 @@
-//! Where state is kept: in this process, or in a segment of shared memory that is found by name.
+//! Where state is kept: in this process, in a segment of shared memory, or on Redis.
 
 mod address;
 mod bell;
 mod header;
 mod open;
 mod registry;
+mod remote;
 mod segment;
 mod sweep;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use address::Address;
+pub(crate) use address::{Address, slug};
 pub(crate) use bell::Bell;
 pub(crate) use header::Header;
 pub(crate) use open::open;
+pub(crate) use remote::open_remote;
 use rillgate_core::table::Geometry;
 use rillgate_core::{Secret, Start};
 pub(crate) use segment::{Holder, Segment};
@@ -23,10 +25,11 @@ use crate::ConfigError;
 use crate::clock::Source;
 use crate::memory::Arena;
 use crate::process::PerProcess;
+use crate::redis::{Remote, Terms, is_redis};
 
 /// Whether `store` names one that processes share.
 pub fn is_shared(store: &str) -> bool {
-    matches!(address::Namespace::parse(store), Ok(Some(_)))
+    is_redis(store) || matches!(address::Namespace::parse(store), Ok(Some(_)))
 }
 
 /// A limiter, semaphore, budget or breaker whose options have been checked.
@@ -48,6 +51,9 @@ pub(crate) trait Blueprint {
     /// Puts its state in the arena. It must ask for the same whenever its shape is the same.
     fn assemble(&self, ground: &mut Ground) -> Arc<Self::Made>;
 
+    /// The parts of each key's record on Redis: its limits in the order that they are assembled.
+    fn terms(&self) -> Terms;
+
     /// Puts the setting in force, in a writer's turn.
     fn declare(&self, made: &Self::Made);
 
@@ -66,13 +72,26 @@ pub(crate) struct Ground {
     pub is_new: bool,
     pub arena: Arena,
     pub segment: Option<Arc<Segment>>,
+    pub remote: Option<Arc<Remote>>,
+    /// How many limits have been assembled on it.
+    pub limits: usize,
 }
 
 impl Ground {
     /// A ground that belongs to no segment.
     pub fn apart(geometry: Geometry, secret: u64, clock: Source, arena: Arena) -> Self {
         let (secret, start) = (Secret::new(secret), clock.start());
-        Self { geometry, secret, clock, start, is_new: true, arena, segment: None }
+        Self {
+            geometry,
+            secret,
+            clock,
+            start,
+            is_new: true,
+            arena,
+            segment: None,
+            remote: None,
+            limits: 0,
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use rillgate_core::Secret;
 use rillgate_core::table::Geometry;
 
-use super::address::{DRAFT, digest};
+use super::address::DRAFT;
 use super::header::{Problem, VERSION, open_private, recognise};
 use super::registry::{Declared, Registry};
 use super::segment::{PRESENCE, persist};
@@ -40,12 +40,12 @@ pub(crate) fn open<B: Blueprint>(
     let time = if matches!(clock, Source::System) { "system" } else { "manual" };
     let (kind, name, shape) = (B::KIND, &address.name, blueprint.shape());
     let purpose = format!("{VERSION} {kind} {time} {max_keys} {shape} {name}");
-    let declared = Declared { shape: digest(&purpose), setting: digest(&blueprint.setting()) | 1 };
+    let declared = Declared::new(&purpose, blueprint);
 
     let mut registry = Registry::lock();
-    let (made, segment) = match registry.find(address, declared, &clock, blueprint)? {
-        Some(opened) => opened,
-        None => {
+    let (made, segment) = match registry.find((&address.stem, name), declared, &clock, blueprint)? {
+        Some((made, Some(segment))) => (made, segment),
+        _ => {
             let geometry = Geometry::starting_small(max_keys);
             let mut survey = Ground::apart(geometry, 0, clock.clone(), Arena::Survey(Vec::new()));
             Segment::front(&mut survey.arena);
@@ -65,7 +65,7 @@ pub(crate) fn open<B: Blueprint>(
             let opened = opener.join_or_make(&path);
             let opened =
                 opened.map_err(|it| address.error(format_args!("{} {it}", path.display())))?;
-            registry.add(address, declared, clock, &opened);
+            registry.add(&address.stem, declared, clock, &opened.0, Some(&opened.1));
             opened
         }
     };
@@ -162,7 +162,17 @@ impl<B: Blueprint> Opener<'_, B> {
         }
         segment.header.opened_at.fetch_max(exact(), SeqCst);
         let (secret, clock, shared) = (Secret::new(secret), clock.clone(), Some(segment.clone()));
-        let mut ground = Ground { geometry, secret, clock, start, is_new, arena, segment: shared };
+        let mut ground = Ground {
+            geometry,
+            secret,
+            clock,
+            start,
+            is_new,
+            arena,
+            segment: shared,
+            remote: None,
+            limits: 0,
+        };
         let made = self.blueprint.assemble(&mut ground);
         if ground.arena.into_verdict()? { Ok((made, segment)) } else { Err(Problem::Damaged) }
     }

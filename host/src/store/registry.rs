@@ -7,7 +7,8 @@ use std::any::Any;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::{Address, Blueprint, Segment};
+use super::address::digest;
+use super::{Blueprint, Segment};
 use crate::ConfigError;
 use crate::clock::Source;
 use crate::process::PerProcess;
@@ -17,6 +18,14 @@ use crate::process::PerProcess;
 pub struct Declared {
     pub shape: u64,
     pub setting: u64,
+    /// Which of several objects on the same state it is. Others are no mistake.
+    pub variant: u8,
+}
+
+impl Declared {
+    pub fn new(purpose: &str, blueprint: &impl Blueprint) -> Self {
+        Self { shape: digest(purpose), setting: digest(&blueprint.setting()) | 1, variant: 0 }
+    }
 }
 
 struct Entry {
@@ -24,12 +33,12 @@ struct Entry {
     declared: Declared,
     clock: Source,
     made: Weak<dyn Any + Send + Sync>,
-    segment: Weak<Segment>,
+    segment: Option<Weak<Segment>>,
 }
 
 pub struct Registry(MutexGuard<'static, Vec<Entry>>);
 
-type Opened<T> = (Arc<T>, Arc<Segment>);
+type Opened<T> = (Arc<T>, Option<Arc<Segment>>);
 
 impl Registry {
     pub fn lock() -> Self {
@@ -42,29 +51,31 @@ impl Registry {
 
     pub fn find<B: Blueprint>(
         &self,
-        address: &Address,
+        (stem, name): (&str, &str),
         declared: Declared,
         clock: &Source,
         blueprint: &B,
     ) -> Result<Option<Opened<B::Made>>, ConfigError> {
-        for entry in self.0.iter().filter(|entry| entry.stem == address.stem) {
-            let Some(segment) = entry.segment.upgrade().filter(|it| it.is_linked()) else {
+        for entry in self.0.iter().filter(|entry| entry.stem == stem) {
+            let segment =
+                entry.segment.as_ref().and_then(Weak::upgrade).filter(|it| it.is_linked());
+            if segment.is_none() && entry.segment.is_some() {
                 continue;
-            };
-            if entry.declared == declared {
-                let made = entry.made.upgrade().and_then(|made| made.downcast().ok());
+            }
+            if entry.declared == (Declared { variant: entry.declared.variant, ..declared }) {
+                let made = entry.made.upgrade().filter(|_| entry.declared == declared);
+                let made = made.and_then(|made| made.downcast().ok());
                 match made.filter(|made| entry.clock.is_same(clock) && blueprint.is_met_by(made)) {
                     Some(made) => return Ok(Some((made, segment))),
                     None => continue,
                 }
             }
             // A watcher may still have hold of what the program has dropped.
-            if segment.watchers.load(SeqCst) < entry.made.strong_count() {
+            if segment.map_or(0, |it| it.watchers.load(SeqCst)) < entry.made.strong_count() {
                 return Err(ConfigError::new(format!(
-                    "the {} named {:?} is already open in this process with another rate, capacity \
+                    "the {} named {name:?} is already open in this process with another rate, capacity \
                      or option: change that one, or choose another name",
                     B::KIND,
-                    address.name,
                 )));
             }
         }
@@ -73,12 +84,13 @@ impl Registry {
 
     pub fn add<T: Any + Send + Sync>(
         &mut self,
-        address: &Address,
+        stem: &str,
         declared: Declared,
         clock: Source,
-        (made, segment): &Opened<T>,
+        made: &Arc<T>,
+        segment: Option<&Arc<Segment>>,
     ) {
-        let (made, segment) = (Arc::<T>::downgrade(made), Arc::downgrade(segment));
-        self.0.push(Entry { stem: address.stem.clone(), declared, clock, made, segment });
+        let (made, segment) = (Arc::<T>::downgrade(made), segment.map(Arc::downgrade));
+        self.0.push(Entry { stem: stem.to_owned(), declared, clock, made, segment });
     }
 }

@@ -19,6 +19,7 @@ use crate::ConfigError;
 use crate::clock::exact;
 use crate::memory::{Mapping, Placed};
 use crate::os::{self, Lock};
+use crate::redis::is_redis;
 
 const MINUTE: u64 = 60_000_000_000;
 
@@ -38,6 +39,10 @@ pub enum Room {
 /// Whoever has a part of it open goes on with the old counts, and whoever opens it afterwards starts
 /// afresh. A store that does not exist, or `"memory"`, has nothing to delete.
 pub fn remove_store(store: &str) -> Result<(), ConfigError> {
+    if is_redis(store) {
+        let advice = "keys on Redis expire by themselves: call clear, or write another prefix";
+        return Err(ConfigError::new(format!("remove_store is for shared memory, and {advice}")));
+    }
     let Some(namespace) = Namespace::parse(store)? else { return Ok(()) };
     let failed = |path: &Path, error| {
         namespace.error(format_args!("{} cannot be deleted: {error}", path.display()))

@@ -1,5 +1,6 @@
 //! A wait as a future, and a thread that drives one.
 
+use std::cell::Cell;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
@@ -102,9 +103,29 @@ impl Wake for Unpark {
     }
 }
 
-/// Runs a future on this thread.
-pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+thread_local! {
+    /// The address of the waker that [`block_on`] is polling with.
+    static POLLING: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Whether this thread is polling with `waker`, and has nothing else to do until that is woken.
+pub(crate) fn is_blocking(waker: &Waker) -> bool {
+    POLLING.get() == waker.data().addr() && !waker.data().is_null()
+}
+
+/// Runs one of this crate's futures on this thread. That is how to block on a call and still get
+/// its [`StoreError`](crate::StoreError).
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    struct Outer(usize);
+
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            POLLING.set(self.0);
+        }
+    }
+
     let (mut future, waker) = (pin!(future), Waker::from(Arc::new(Unpark(thread::current()))));
+    let _outer = Outer(POLLING.replace(waker.data().addr()));
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,

@@ -17,7 +17,8 @@ mod line;
 mod watch;
 
 pub use desk::MAX_WAITERS;
-pub(crate) use future::{Wait, block_on};
+pub use future::block_on;
+pub(crate) use future::{Wait, is_blocking};
 pub(crate) use line::Line;
 
 use rillgate_core::Key;

@@ -121,7 +121,7 @@ fn rejection(concurrency: u64, costs: &[u64]) -> Rejected {
         tasks.start(budget.cost([("units", cost)]).unwrap().acquire_async(timeout));
     }
     tasks.advance(SECOND);
-    tasks.rejected[0].2
+    tasks.rejected[0].2.clone()
 }
 
 #[test]

@@ -152,7 +152,7 @@ fn a_wait_fails_at_its_timeout_and_not_before_wherever_it_stands() {
         tasks.run_until(ms(40));
         let ends: Vec<_> = tasks.rejected.iter().map(|&(task, time, _)| (task, time)).collect();
         assert_eq!(ends, [(2, ms(0)), (1, ms(10)), (3, ms(20)), (0, ms(30))]);
-        assert!(tasks.rejected.iter().all(|&(.., why)| why != Rejected::CostTooLarge));
+        assert!(tasks.rejected.iter().all(|(.., why)| *why != Rejected::CostTooLarge));
         assert_eq!(subject.waiters(), 0);
     });
 }

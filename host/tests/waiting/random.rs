@@ -94,7 +94,7 @@ fn no_waiter_is_left_asleep_while_it_could_go() {
                 run.check();
             }
             drain(&mut run.tasks);
-            for &(task, time, why) in &run.tasks.rejected {
+            for &(task, time, ref why) in &run.tasks.rejected {
                 assert!(run.arrivals[task].deadline.is_some_and(|it| it <= time), "{task}: {why}");
             }
             clock.advance(MINUTE);

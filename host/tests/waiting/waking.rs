@@ -146,7 +146,7 @@ fn a_lower_limit_rejects_a_waiter_that_can_no_longer_fit() {
     limiter.set_rate("3/s").unwrap();
     tasks.run_until(SECOND);
     let too_large = Rejected::CostTooLarge;
-    assert_eq!(tasks.rejected, [(1, ms(0), too_large), (3, SECOND, too_large)]);
+    assert_eq!(tasks.rejected, [(1, ms(0), too_large.clone()), (3, SECOND, too_large)]);
     assert_eq!(tasks.admitted, [(0, ms(0)), (2, SECOND)]);
 }
 

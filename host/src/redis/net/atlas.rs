@@ -1,0 +1,305 @@
+//! Which server has each slot, and how each server stands.
+//!
+//! All connecting is done by a *scout*: a thread that runs while any server lacks a connection. A
+//! caller waits for a server that is merely wanted, up to its timeout. It never waits for one that
+//! is down, which the scout goes on trying by itself.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::mem;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use redis::cluster_routing::Slot;
+use redis::{Connection, RedisError};
+
+use super::dial::Layout;
+use super::url::{Address, Url};
+use crate::redis::lock;
+use crate::{StoreError, process};
+
+/// The scout's first pause between rounds, and its longest.
+const PAUSES: (Duration, Duration) = (Duration::from_millis(25), Duration::from_millis(500));
+
+pub enum Standing {
+    Wanted,
+    Ready(Box<Connection>),
+    Lent,
+    Down(StoreError),
+}
+
+enum Routes {
+    Unknown,
+    Single(usize),
+    Cluster(HashMap<Slot, usize>),
+}
+
+struct Map {
+    routes: Routes,
+    /// Every server that has been heard of. Only those that the routes name count.
+    servers: Vec<(Address, Standing)>,
+    /// Whom to ask for the routes, the likeliest first.
+    contacts: Vec<Address>,
+    /// Why the routes could not be found.
+    trouble: Option<StoreError>,
+    has_scout: bool,
+    /// Whether a caller is waiting for the scout's next round.
+    is_urgent: bool,
+    was_reached: bool,
+    has_warned: bool,
+}
+
+impl Map {
+    fn number(&mut self, address: &Address) -> usize {
+        self.servers.iter().position(|(known, _)| known == address).unwrap_or_else(|| {
+            self.servers.push((address.clone(), Standing::Wanted));
+            self.servers.len() - 1
+        })
+    }
+
+    fn route(&self, slot: Slot) -> Option<usize> {
+        match &self.routes {
+            Routes::Unknown => None,
+            Routes::Single(server) => Some(*server),
+            Routes::Cluster(slots) => slots.get(&slot).copied(),
+        }
+    }
+
+    /// The servers that have keys and no connection.
+    fn lacking(&self) -> Vec<usize> {
+        let has_keys = |number| match &self.routes {
+            Routes::Unknown => false,
+            Routes::Single(server) => *server == number,
+            Routes::Cluster(slots) => slots.values().any(|&server| server == number),
+        };
+        let lacks = |number: usize| matches!(self.servers[number].1, Standing::Wanted | Standing::Down(_));
+        (0..self.servers.len()).filter(|&number| lacks(number) && has_keys(number)).collect()
+    }
+
+    fn offer(&mut self, server: usize, standing: Standing) {
+        if matches!(self.servers[server].1, Standing::Wanted | Standing::Down(_)) {
+            self.servers[server].1 = standing;
+        }
+    }
+}
+
+pub struct Atlas {
+    pub url: Arc<Url>,
+    map: Mutex<Map>,
+    changed: Condvar,
+}
+
+impl Atlas {
+    pub fn new(url: Arc<Url>) -> Arc<Self> {
+        let map = Map {
+            routes: Routes::Unknown,
+            servers: Vec::new(),
+            contacts: url.hosts.clone(),
+            trouble: None,
+            has_scout: false,
+            is_urgent: false,
+            was_reached: false,
+            has_warned: false,
+        };
+        Arc::new(Self { url, map: Mutex::new(map), changed: Condvar::new() })
+    }
+
+    /// Whether the store is a cluster. With no deadline it does not wait, and may not know.
+    pub fn is_cluster(self: &Arc<Self>, deadline: Option<Instant>) -> Option<Result<bool, StoreError>> {
+        self.wait_for(deadline, |map, is_late| match map.routes {
+            Routes::Unknown if is_late => {
+                Some(Err(map.trouble.get_or_insert_with(|| self.silence(&map.contacts[0])).clone()))
+            }
+            Routes::Unknown => map.trouble.clone().map(Err),
+            Routes::Single(_) => Some(Ok(false)),
+            Routes::Cluster(_) => Some(Ok(true)),
+        })
+    }
+
+    /// The server that has `slot`, once it is ready or lent.
+    pub fn find(self: &Arc<Self>, slot: Slot, deadline: Option<Instant>) -> Option<Result<usize, StoreError>> {
+        self.wait_for(deadline, |map, is_late| {
+            let Some(server) = map.route(slot) else {
+                self.send_scout(map);
+                return Some(Err(self.url.error("the cluster has a slot that no node serves", false)));
+            };
+            let (address, standing) = &mut map.servers[server];
+            if is_late && matches!(standing, Standing::Wanted) {
+                *standing = Standing::Down(self.silence(address));
+            }
+            match standing {
+                Standing::Wanted => None,
+                Standing::Ready(_) | Standing::Lent => Some(Ok(server)),
+                Standing::Down(error) => Some(Err(error.clone())),
+            }
+        })
+    }
+
+    /// Takes the connection of a server that was found ready. It must be [`put`](Self::put) back.
+    pub fn borrow(&self, server: usize) -> Option<Box<Connection>> {
+        let standing = &mut lock(&self.map).servers[server].1;
+        match mem::replace(standing, Standing::Lent) {
+            Standing::Ready(connection) => Some(connection),
+            other => {
+                *standing = other;
+                None
+            }
+        }
+    }
+
+    /// Says how a server that was lent stands now.
+    pub fn put(self: &Arc<Self>, server: usize, standing: Standing) {
+        let mut map = lock(&self.map);
+        map.is_urgent |= matches!(standing, Standing::Wanted);
+        if !matches!(standing, Standing::Ready(_)) {
+            self.send_scout(&mut map);
+        }
+        map.servers[server].1 = standing;
+    }
+
+    /// Follows a server's word that `slot` has moved, and has the rest of the routes looked at.
+    pub fn redirect(self: &Arc<Self>, slot: Slot, from: usize, to: &str) {
+        let mut map = lock(&self.map);
+        if let Some((host, Ok(port))) = to.rsplit_once(':').map(|(host, port)| (host, port.parse())) {
+            let host = if host.is_empty() { map.servers[from].0.host.clone() } else { host.into() };
+            let server = map.number(&Address { host, port });
+            if let Routes::Cluster(slots) = &mut map.routes {
+                slots.insert(slot, server);
+            }
+        }
+        map.is_urgent = true;
+        self.send_scout(&mut map);
+    }
+
+    pub fn fault(&self, server: usize, error: &RedisError) -> StoreError {
+        self.url.fault(&lock(&self.map).servers[server].0, error, true)
+    }
+
+    fn silence(&self, address: &Address) -> StoreError {
+        self.url.fault(address, &std::io::Error::from(std::io::ErrorKind::TimedOut).into(), false)
+    }
+
+    /// Says once that a store has never been reached, which a wrong port looks just like.
+    pub fn warn(&self, error: &StoreError) {
+        let mut map = lock(&self.map);
+        if !map.was_reached && !error.is_mistake() && !mem::replace(&mut map.has_warned, true) {
+            drop(map);
+            let advice = "on_store_error applies until it can be reached";
+            let _ = writeln!(std::io::stderr(), "rillgate: {error}; {advice}");
+        }
+    }
+
+    /// Repeats `look` at every change. It is told when the deadline has passed, and must then answer.
+    fn wait_for<T>(
+        self: &Arc<Self>,
+        deadline: Option<Instant>,
+        look: impl Fn(&mut Map, bool) -> Option<T>,
+    ) -> Option<T> {
+        let (mut map, mut is_late) = (lock(&self.map), false);
+        loop {
+            if let Some(answer) = look(&mut map, is_late) {
+                return Some(answer);
+            }
+            self.send_scout(&mut map);
+            let left = deadline?.saturating_duration_since(Instant::now());
+            (map, is_late) = self.sleep(map, left);
+        }
+    }
+
+    fn sleep<'a>(&self, map: MutexGuard<'a, Map>, most: Duration) -> (MutexGuard<'a, Map>, bool) {
+        let (map, waited) = self.changed.wait_timeout(map, most).unwrap_or_else(PoisonError::into_inner);
+        (map, waited.timed_out())
+    }
+
+    fn send_scout(self: &Arc<Self>, map: &mut Map) {
+        if !map.has_scout {
+            let atlas = Arc::downgrade(self);
+            map.has_scout = process::spawn(c"rillgate-scout", move || scout(&atlas));
+        } else if map.is_urgent {
+            self.changed.notify_all();
+        }
+    }
+
+    /// Finds the routes, and connects to each server that lacks a connection.
+    fn explore(&self) {
+        let (contacts, was_reached) = {
+            let mut map = lock(&self.map);
+            map.is_urgent = false;
+            (map.contacts.clone(), map.was_reached)
+        };
+        let mut trouble = None::<StoreError>;
+        let found = contacts.iter().find_map(|contact| {
+            let found = self.url.survey(contact).map_err(|it| self.url.fault(contact, &it, was_reached));
+            if let Err(error) = &found {
+                lock(&self.map).contacts.sort_by_key(|it| it == contact);
+                trouble = trouble.take().filter(StoreError::is_mistake).or(Some(error.clone()));
+            }
+            found.ok()
+        });
+        let Some(layout) = found else {
+            let (mut map, trouble) = (lock(&self.map), trouble.expect("a URL has a host"));
+            map.lacking().into_iter().for_each(|it| map.offer(it, Standing::Down(trouble.clone())));
+            map.trouble = Some(trouble);
+            return self.changed.notify_all();
+        };
+        for (server, address) in self.chart(layout) {
+            let standing = match self.url.dial(&address) {
+                Ok(connection) => Standing::Ready(Box::new(connection)),
+                Err(error) => Standing::Down(self.url.fault(&address, &error, true)),
+            };
+            lock(&self.map).offer(server, standing);
+            self.changed.notify_all();
+        }
+    }
+
+    /// Takes new routes, and returns the servers to connect to: last, those that were down.
+    fn chart(&self, layout: Layout) -> Vec<(usize, Address)> {
+        let mut map = lock(&self.map);
+        (map.was_reached, map.trouble) = (true, None);
+        map.routes = match layout {
+            Layout::Single(address, connection) => {
+                let server = map.number(&address);
+                map.offer(server, Standing::Ready(connection));
+                Routes::Single(server)
+            }
+            Layout::Cluster(ranges) => {
+                let mut slots = HashMap::new();
+                map.contacts.retain(|it| ranges.iter().any(|(_, node)| node == it));
+                let nodes = ranges.iter().map(|(_, node)| node);
+                for node in nodes.chain(&self.url.hosts) {
+                    if !map.contacts.contains(node) {
+                        map.contacts.push(node.clone());
+                    }
+                }
+                for (range, address) in ranges {
+                    let server = map.number(&address);
+                    slots.extend(range.filter_map(Slot::new).map(|slot| (slot, server)));
+                }
+                Routes::Cluster(slots)
+            }
+        };
+        self.changed.notify_all();
+        let mut lacking = map.lacking();
+        lacking.sort_by_key(|&server| matches!(map.servers[server].1, Standing::Down(_)));
+        lacking.into_iter().map(|server| (server, map.servers[server].0.clone())).collect()
+    }
+}
+
+/// Explores until every server has a connection, or nothing uses the store any more.
+fn scout(atlas: &Weak<Atlas>) {
+    let mut pause = PAUSES.0;
+    while let Some(atlas) = atlas.upgrade() {
+        let mut map = lock(&atlas.map);
+        if !map.is_urgent && (map.was_reached || map.trouble.is_some()) {
+            (map, _) = atlas.sleep(map, pause);
+            pause = PAUSES.1.min(pause * 2);
+        }
+        drop(map);
+        atlas.explore();
+        let mut map = lock(&atlas.map);
+        if map.trouble.is_none() && !map.is_urgent && map.lacking().is_empty() {
+            map.has_scout = false;
+            return;
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! One round trip, for all the jobs that were waiting for it.
+//!
+//! The jobs of each slot go in one call of the script, and every server is written to before any is
+//! read. A call may safely be sent again, since the script remembers its last reply. That is done
+//! when a connection turns out to be dead or the keys have moved, and never after a timeout.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use redis::cluster_routing::Slot;
+use redis::{Connection, RedisError, RedisResult, Script, Value, cmd};
+
+use super::atlas::{Atlas, Standing};
+use crate::StoreError;
+use crate::redis::request::{Batch, Job, Next, Replies, SCRIPT, Sender};
+
+/// How often a call is sent to a server that turns out not to be the right one.
+const TRIES: u32 = 4;
+
+/// How long to leave a slot that is being moved.
+const MIGRATION_PAUSE: Duration = Duration::from_millis(2);
+
+pub static HASH: LazyLock<String> = LazyLock::new(|| Script::new(SCRIPT).get_hash().to_owned());
+
+pub type Jobs = Vec<Arc<dyn Job>>;
+
+/// One call of the script.
+struct Parcel {
+    slot: Slot,
+    jobs: Jobs,
+    command: Vec<u8>,
+    tries: u32,
+}
+
+/// The parcels that have been written to one server.
+struct Leg {
+    server: usize,
+    connection: Box<Connection>,
+    written: RedisResult<()>,
+    parcels: Vec<Parcel>,
+}
+
+pub struct Flight {
+    atlas: Arc<Atlas>,
+    sender: Sender,
+    /// They cannot be packed until it is known whether the store is a cluster.
+    loose: Jobs,
+    /// They have nothing to send, and end only when the rest do.
+    idle: Jobs,
+    unsent: Vec<Parcel>,
+    legs: Vec<Leg>,
+    landed: Landed,
+}
+
+#[derive(Default)]
+pub struct Landed {
+    pub done: Jobs,
+    /// Those that need another round trip.
+    pub again: Jobs,
+}
+
+impl Landed {
+    fn add(&mut self, job: Arc<dyn Job>, next: Next) {
+        if next == Next::Done { &mut self.done } else { &mut self.again }.push(job);
+    }
+
+    fn fail(&mut self, jobs: Jobs, error: &StoreError) {
+        for job in jobs {
+            let next = job.finish(Err(error.clone()));
+            self.add(job, next);
+        }
+    }
+}
+
+impl Flight {
+    /// Sends whatever can be sent without waiting.
+    pub fn launch(atlas: Arc<Atlas>, sender: Sender, loose: Jobs) -> Self {
+        let (idle, unsent, legs, landed) = Default::default();
+        let mut flight = Self { atlas, sender, loose, idle, unsent, legs, landed };
+        flight.send(None);
+        flight
+    }
+
+    /// Sends the rest, and waits until every job has had its reply or an error.
+    pub fn land(mut self) -> Landed {
+        let deadline = Instant::now() + self.atlas.url.timeout;
+        while !(self.loose.is_empty() && self.unsent.is_empty() && self.legs.is_empty()) {
+            for leg in std::mem::take(&mut self.legs) {
+                self.receive(leg, deadline);
+            }
+            self.send(Some(deadline));
+        }
+        let Landed { done, again } = &mut self.landed;
+        if again.is_empty() { done } else { again }.append(&mut self.idle);
+        self.landed
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &Arc<dyn Job>> {
+        let parcels = self.unsent.iter().chain(self.legs.iter().flat_map(|leg| &leg.parcels));
+        let Landed { done, again } = &self.landed;
+        parcels.flat_map(|parcel| &parcel.jobs).chain(&self.loose).chain(&self.idle).chain(done).chain(again)
+    }
+
+    fn pack(&mut self, is_cluster: bool) {
+        let mut jobs = std::mem::take(&mut self.loose);
+        jobs.sort_by_key(|job| !job.goes_first());
+        let (mut batches, mut places) = (Vec::<(Slot, Batch, Jobs)>::new(), HashMap::new());
+        for job in jobs {
+            let Some(request) = job.request(is_cluster) else {
+                self.idle.push(job);
+                continue;
+            };
+            let slot = Slot::for_key(if is_cluster { &request.keys[0][..] } else { &[] });
+            let place = if is_cluster { *places.entry(slot).or_insert(batches.len()) } else { 0 };
+            if place == batches.len() {
+                let batch = Batch::new(&self.atlas.url.prefix, self.sender, is_cluster.then_some(&request));
+                batches.push((slot, batch, Vec::new()));
+            }
+            batches[place].1.add(request);
+            batches[place].2.push(job);
+        }
+        self.unsent.extend(batches.into_iter().map(|(slot, Batch { keys, requests, plans, .. }, jobs)| {
+            let mut call = cmd("EVALSHA");
+            call.arg(&*HASH).arg(keys.len()).arg(keys).arg(requests);
+            plans.iter().for_each(|plan| _ = call.arg(&plan[..]));
+            Parcel { slot, jobs, command: call.get_packed_command(), tries: 0 }
+        }));
+    }
+
+    /// With no deadline, it leaves unsent whatever has no connection yet.
+    fn send(&mut self, deadline: Option<Instant>) {
+        if !self.loose.is_empty() {
+            match self.atlas.is_cluster(deadline) {
+                None => return,
+                Some(Ok(is_cluster)) => self.pack(is_cluster),
+                Some(Err(error)) => {
+                    self.atlas.warn(&error);
+                    self.landed.fail(std::mem::take(&mut self.loose), &error);
+                }
+            }
+        }
+        for parcel in std::mem::take(&mut self.unsent) {
+            match self.atlas.find(parcel.slot, deadline) {
+                Some(Ok(server)) => self.load(server, parcel),
+                Some(Err(error)) => self.landed.fail(parcel.jobs, &error),
+                None => self.unsent.push(parcel),
+            }
+        }
+        for leg in &mut self.legs {
+            let commands = Vec::from_iter(leg.parcels.iter().map(|parcel| &parcel.command[..]));
+            leg.written = leg.connection.send_packed_command(&commands.concat());
+        }
+    }
+
+    fn load(&mut self, server: usize, parcel: Parcel) {
+        if let Some(leg) = self.legs.iter_mut().find(|leg| leg.server == server) {
+            leg.parcels.push(parcel);
+        } else if let Some(connection) = self.atlas.borrow(server) {
+            self.legs.push(Leg { server, connection, written: Ok(()), parcels: vec![parcel] });
+        } else {
+            self.unsent.push(parcel);
+        }
+    }
+
+    fn receive(&mut self, leg: Leg, deadline: Instant) {
+        let Leg { server, mut connection, written: mut health, parcels } = leg;
+        let (mut lacks_script, mut is_replica, mut is_moving) = (false, false, false);
+        for mut parcel in parcels {
+            let reply = health.clone().and_then(|()| connection.recv_response());
+            health = reply.as_ref().map(drop).map_err(Clone::clone);
+            let error = match reply {
+                Ok(Value::BulkString(replies)) => {
+                    self.deliver(parcel.jobs, &replies);
+                    continue;
+                }
+                Ok(Value::ServerError(error)) => error.into(),
+                Ok(_) => RedisError::from((redis::ErrorKind::Parse, "the reply is not the script's")),
+                Err(error) => error,
+            };
+            parcel.tries += 1;
+            let may_retry = match error.code() {
+                None => !error.is_timeout(),
+                Some("NOSCRIPT") => {
+                    lacks_script = true;
+                    true
+                }
+                Some("READONLY") => {
+                    is_replica = true;
+                    true
+                }
+                Some("MOVED") => {
+                    let to = error.redirect_node().map_or("", |(address, _)| address);
+                    self.atlas.redirect(parcel.slot, server, to);
+                    true
+                }
+                Some("ASK" | "TRYAGAIN") => {
+                    (parcel.tries, is_moving) = (0, true);
+                    true
+                }
+                Some(_) => false,
+            };
+            if may_retry && parcel.tries < TRIES && Instant::now() < deadline {
+                self.unsent.push(parcel);
+            } else {
+                self.landed.fail(parcel.jobs, &self.atlas.fault(server, &error));
+            }
+        }
+        if lacks_script && health.is_ok() {
+            health = cmd("SCRIPT").arg("LOAD").arg(SCRIPT).exec(&mut connection);
+        }
+        let standing = match health {
+            Ok(()) if is_replica => Standing::Wanted,
+            Ok(()) => Standing::Ready(connection),
+            Err(error) if error.is_io_error() && !error.is_timeout() => Standing::Wanted,
+            Err(error) => Standing::Down(self.atlas.fault(server, &error)),
+        };
+        self.atlas.put(server, standing);
+        if is_moving {
+            thread::sleep(MIGRATION_PAUSE);
+        }
+    }
+
+    fn deliver(&mut self, jobs: Jobs, replies: &[u8]) {
+        let mut replies = Replies::new(replies);
+        for job in jobs {
+            let short = || self.atlas.url.error("the reply is not the script's", false);
+            let next = job.finish(replies.next().ok_or_else(short));
+            self.landed.add(job, next);
+        }
+    }
+}
