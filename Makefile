@@ -31,7 +31,7 @@ examples: demo
 	cargo run --locked --quiet --release --example spike
 
 # ONLY="million refused" runs the cases whose names have all those words.
-bench: target/c/calls target/python/installed node/dist/index.js bench/node/node_modules
+bench: servers target/c/calls target/python/installed node/dist/index.js bench/node/node_modules
 	cargo bench --locked --quiet -p rillgate-bench -- $(ONLY)
 	target/python/bin/python bench/python/peers.py $(ONLY)
 	node bench/node/peers.mjs $(ONLY)

@@ -18,3 +18,8 @@ pages! {
     shared_memory: "../docs/shared-memory.md",
     core: "../docs/core.md",
 }
+
+#[cfg(feature = "redis")]
+pages! {
+    on_redis: "../docs/redis.md",
+}

@@ -4,6 +4,7 @@
 
 mod from_c;
 mod guards;
+mod on_redis;
 mod rates;
 mod shared;
 mod timing;
@@ -18,4 +19,5 @@ fn main() {
     from_c::run(&report, &key_sets);
     guards::run(&report);
     waiters::run(&report);
+    on_redis::run(&report);
 }
