@@ -2,6 +2,7 @@
 LOOM := RUSTFLAGS="--cfg rillgate_loom" CARGO_TARGET_DIR=target/loom
 STEPPED := RUSTFLAGS="--cfg rillgate_stepped" CARGO_TARGET_DIR=target/stepped
 CLIPPY := cargo clippy --locked --quiet
+FEATURES := --features rillgate-tests/redis,rillgate-tests/axum
 
 .PHONY: demo test lint unit stopped loom examples bench
 
@@ -12,13 +13,13 @@ test: lint unit stopped loom examples c-tests firmware cross python-tests node-t
 
 lint:
 	cargo fmt --all --check
-	$(CLIPPY) --workspace --all-targets --features rillgate-tests/redis -- -D warnings
+	$(CLIPPY) --workspace --all-targets $(FEATURES) -- -D warnings
 	$(STEPPED) $(CLIPPY) -p rillgate-tests --test stopped -- -D warnings
 	$(LOOM) $(CLIPPY) -p rillgate-tests --test loom -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --quiet --no-deps -p rillgate -p rillgate-core
 
 unit: servers
-	cargo test --locked --workspace --features rillgate-tests/redis
+	cargo test --locked --workspace $(FEATURES)
 
 stopped:
 	$(STEPPED) cargo test --locked -p rillgate-tests --test stopped

@@ -60,6 +60,7 @@ pub mod slot;
 mod statics;
 pub mod sync;
 pub mod table;
+pub mod tally;
 mod time;
 
 pub use config::{

@@ -97,6 +97,11 @@ impl Gate {
         policy.filter(has_period).unwrap_or(self.opened_with)
     }
 
+    /// Whether `policy`, which has its shape, is the one in force.
+    pub fn has_setting(&self, policy: &Policy) -> bool {
+        self.setting.0.each_ref().map(|word| word.load(Ordering::Relaxed)) == policy.setting()
+    }
+
     /// Puts a policy in force, in a writer's turn.
     pub fn set(&self, policy: &Policy, moment: Moment<'_>) {
         self.live.set(policy, &moment);

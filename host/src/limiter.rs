@@ -124,7 +124,7 @@ impl Shared {
         let Some(plan) = remote.plan() else { return };
         for gate in self.gates.iter() {
             let (policy, _) = &plan.control.limits[gate.part];
-            if policy.setting() != gate.policy().setting() {
+            if !gate.has_setting(policy) {
                 gate.set(policy, self.clock.read());
             }
         }

@@ -1,0 +1,152 @@
+//! The headers that tell a client where it stands.
+
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+use rillgate_core::{Policy, Rate};
+use smallvec::SmallVec;
+
+use crate::{ConfigError, Limiter, Standing};
+
+/// The largest number in a structured field.
+const MAX_INTEGER: u64 = 999_999_999_999_999;
+
+/// Which headers a limiter's responses have. A refusal has `Retry-After` in every case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Headers {
+    /// `ietf`: `RateLimit` and `RateLimit-Policy`, as in drafts 8 to 10.
+    #[default]
+    Ietf,
+    /// `x-ratelimit`: `X-RateLimit-Limit`, `-Remaining` and `-Reset`, which is in Unix time.
+    XRateLimit,
+    /// `spring`: the four of Spring Cloud Gateway.
+    Spring,
+    /// `none`.
+    None,
+}
+
+impl FromStr for Headers {
+    type Err = ConfigError;
+
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
+        match &*text.trim().to_ascii_lowercase() {
+            "ietf" => Ok(Self::Ietf),
+            "x-ratelimit" => Ok(Self::XRateLimit),
+            "spring" => Ok(Self::Spring),
+            "none" => Ok(Self::None),
+            _ => Err(ConfigError::new(format!(
+                "headers is {text:?}: write \"ietf\", \"x-ratelimit\", \"spring\" or \"none\""
+            ))),
+        }
+    }
+}
+
+/// A wait in whole seconds, rounded up.
+pub(super) fn seconds(wait: Duration) -> u64 {
+    (wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).min(MAX_INTEGER)
+}
+
+/// A rate as a whole count in whole seconds, as written if it can be.
+fn quota(rate: Rate) -> (u64, u64) {
+    let period = rate.period();
+    if rate.is_whole() && period.subsec_nanos() == 0 {
+        return (rate.count().min(MAX_INTEGER), period.as_secs());
+    }
+    let per_second = rate.fraction().0 as f64 / rate.fraction().1 as f64 * 1e9;
+    let is_whole = |count: f64| (count - count.round()).abs() < 1e-9 && count.round() >= 1.0;
+    let window = (1..=3600).find(|&window| is_whole(per_second * f64::from(window)));
+    let window = window.map_or_else(|| (1.0 / per_second).ceil().clamp(1.0, 1e15), f64::from);
+    ((per_second * window + 1e-9) as u64, if rate.is_zero() { 1 } else { window as u64 })
+}
+
+/// What is said of a limiter's limits for as long as their rates stay.
+#[derive(Clone)]
+pub(super) struct Labels {
+    policies: Vec<Policy>,
+    /// Each limit's name, in quotes.
+    names: Vec<String>,
+    policy_field: String,
+}
+
+impl Labels {
+    /// A limit is called by its rate, after any `name`.
+    pub fn new(limiter: &Limiter, name: Option<&str>) -> Self {
+        let policies = limiter.policies();
+        let label = |policy: &Policy| {
+            let text = match name {
+                None => policy.rate().to_string(),
+                Some(name) if policies.len() == 1 => name.to_owned(),
+                Some(name) => format!("{name}-{}", policy.rate()),
+            };
+            let is_plain = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\\' | ',' | ';');
+            format!(
+                "\"{}\"",
+                String::from_iter(text.chars().map(|c| if is_plain(c) { c } else { '_' }))
+            )
+        };
+        let names = Vec::from_iter(policies.iter().map(label));
+        let item = |(name, policy): (&String, &Policy)| {
+            let (count, window) = quota(policy.rate());
+            format!("{name};q={count};w={window}")
+        };
+        let policy_field = Vec::from_iter(names.iter().zip(&policies).map(item)).join(", ");
+        Self { policies, names, policy_field }
+    }
+
+    pub fn is_of(&self, limiter: &Limiter) -> bool {
+        limiter.0.gates.iter().zip(&self.policies).all(|(gate, policy)| gate.has_setting(policy))
+    }
+
+    /// Gives `write` each header's lower-case name and its value.
+    pub fn write(
+        &self,
+        style: Headers,
+        standings: &[Standing],
+        cost: u64,
+        mut write: impl FnMut(&'static str, &[u8]),
+    ) {
+        let mut digits = itoa::Buffer::new();
+        let until_more = |it: &Standing| if it.allowed { it.reset_after } else { it.retry_after };
+        let tightest =
+            standings.iter().zip(&self.policies).min_by_key(|(it, _)| (it.allowed, it.remaining));
+        let Some((tightest, policy)) = tightest else { return };
+        let mut number = |name, number: u64| write(name, digits.format(number).as_bytes());
+        match style {
+            Headers::Ietf => {
+                let mut field = SmallVec::<[u8; 128]>::new();
+                for (name, standing) in self.names.iter().zip(standings) {
+                    let mut add = |text: &str| field.extend_from_slice(text.as_bytes());
+                    [", ", name, ";r=", digits.format(standing.remaining.min(MAX_INTEGER))]
+                        .into_iter()
+                        .for_each(&mut add);
+                    if let Some(wait) = until_more(standing) {
+                        [";t=", digits.format(seconds(wait))].into_iter().for_each(add);
+                    }
+                }
+                write("ratelimit", &field[2..]);
+                write("ratelimit-policy", self.policy_field.as_bytes());
+            }
+            Headers::XRateLimit => {
+                number("x-ratelimit-limit", tightest.limit);
+                number(REMAINING, tightest.remaining);
+                if let (Some(wait), Ok(now)) =
+                    (until_more(tightest), SystemTime::UNIX_EPOCH.elapsed())
+                {
+                    number("x-ratelimit-reset", seconds(now + wait));
+                }
+            }
+            Headers::Spring => {
+                let (count, window) = quota(policy.rate());
+                number(REMAINING, tightest.remaining);
+                number("x-ratelimit-replenish-rate", count.div_ceil(window));
+                number("x-ratelimit-burst-capacity", tightest.limit);
+                number("x-ratelimit-requested-tokens", cost);
+            }
+            Headers::None => {}
+        }
+    }
+}
+
+/// The header by which two limiters on one response find which is tighter.
+pub(super) const REMAINING: &str = "x-ratelimit-remaining";
