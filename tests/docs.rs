@@ -23,3 +23,8 @@ pages! {
 pages! {
     on_redis: "../docs/redis.md",
 }
+
+#[cfg(feature = "axum")]
+pages! {
+    on_http: "../docs/http.md",
+}
