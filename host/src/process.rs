@@ -116,6 +116,42 @@ pub fn spawn(name: &'static CStr, work: impl FnOnce() + Send + 'static) -> bool 
     thread::Builder::new().name(name.to_string_lossy().into()).spawn(work).is_ok()
 }
 
+/// While this lives, a write by this thread to a dead socket is only an error.
+#[cfg(feature = "redis")]
+pub struct NoSigpipe {
+    /// The signal, unless the program had blocked it already. Elsewhere a socket has an option for this.
+    #[cfg(target_os = "linux")]
+    blocked: Option<libc::sigset_t>,
+}
+
+#[cfg(feature = "redis")]
+impl NoSigpipe {
+    pub fn new() -> Self {
+        Self {
+            #[cfg(target_os = "linux")]
+            // SAFETY: signal sets are plain data, and only this thread's mask is changed.
+            blocked: unsafe {
+                let (mut pipe, mut own) = (mem::zeroed(), mem::zeroed());
+                libc::sigaddset(&mut pipe, libc::SIGPIPE);
+                libc::pthread_sigmask(libc::SIG_BLOCK, &pipe, &mut own);
+                (libc::sigismember(&own, libc::SIGPIPE) == 0).then_some(pipe)
+            },
+        }
+    }
+}
+
+#[cfg(all(feature = "redis", target_os = "linux"))]
+impl Drop for NoSigpipe {
+    fn drop(&mut self) {
+        let Some(pipe) = &self.blocked else { return };
+        // SAFETY: zeros are a timeout of nothing, and the mask is put back as it was.
+        unsafe {
+            libc::sigtimedwait(pipe, std::ptr::null_mut(), &mem::zeroed());
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, pipe, std::ptr::null_mut());
+        }
+    }
+}
+
 /// A value that a forked child does not inherit. The parent's is never dropped there, since it
 /// may have been halfway through a change.
 #[derive(Debug)]
