@@ -1,13 +1,13 @@
 //! Which server has each slot, and how each server stands.
 //!
-//! All connecting is done by a *scout*: a thread that runs while any server lacks a connection. A
-//! caller waits for a server that is merely wanted, up to its timeout. It never waits for one that
-//! is down, which the scout goes on trying by itself.
+//! All connecting is done by a *scout*: a thread that runs while any server lacks a connection, and
+//! dials each on a thread of its own. A caller waits for a server that is merely wanted, up to its
+//! timeout. It never waits for one that is down, which the scout goes on trying by itself.
 
 use std::collections::HashMap;
 use std::io::Write;
 use std::mem;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use redis::cluster_routing::Slot;
@@ -20,6 +20,9 @@ use crate::{StoreError, process};
 
 /// The scout's first pause between rounds, and its longest.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(25), Duration::from_millis(500));
+
+/// For how long after it was last seen so a slot is taken to be stuck halfway through a move.
+const STUCK_FOR: Duration = Duration::from_secs(5);
 
 pub enum Standing {
     Wanted,
@@ -42,6 +45,9 @@ struct Map {
     contacts: Vec<Address>,
     /// Why the routes could not be found.
     trouble: Option<StoreError>,
+    /// The slots whose move has outlasted a timeout, and when each was last seen moving.
+    stuck: HashMap<Slot, Instant>,
+    dialling: Vec<usize>,
     has_scout: bool,
     /// Whether a caller is waiting for the scout's next round.
     is_urgent: bool,
@@ -65,15 +71,18 @@ impl Map {
         }
     }
 
-    /// The servers that have keys and no connection.
-    fn lacking(&self) -> Vec<usize> {
-        let has_keys = |number| match &self.routes {
+    fn has_keys(&self, number: usize) -> bool {
+        match &self.routes {
             Routes::Unknown => false,
             Routes::Single(server) => *server == number,
             Routes::Cluster(slots) => slots.values().any(|&server| server == number),
-        };
+        }
+    }
+
+    /// The servers that have keys and no connection.
+    fn lacking(&self) -> Vec<usize> {
         let lacks = |number: usize| matches!(self.servers[number].1, Standing::Wanted | Standing::Down(_));
-        (0..self.servers.len()).filter(|&number| lacks(number) && has_keys(number)).collect()
+        (0..self.servers.len()).filter(|&number| lacks(number) && self.has_keys(number)).collect()
     }
 
     fn offer(&mut self, server: usize, standing: Standing) {
@@ -96,6 +105,8 @@ impl Atlas {
             servers: Vec::new(),
             contacts: url.hosts.clone(),
             trouble: None,
+            stuck: HashMap::new(),
+            dialling: Vec::new(),
             has_scout: false,
             is_urgent: false,
             was_reached: false,
@@ -110,7 +121,10 @@ impl Atlas {
             Routes::Unknown if is_late => {
                 Some(Err(map.trouble.get_or_insert_with(|| self.silence(&map.contacts[0])).clone()))
             }
-            Routes::Unknown => map.trouble.clone().map(Err),
+            Routes::Unknown => {
+                self.send_scout(map);
+                map.trouble.clone().map(Err)
+            }
             Routes::Single(_) => Some(Ok(false)),
             Routes::Cluster(_) => Some(Ok(true)),
         })
@@ -130,7 +144,11 @@ impl Atlas {
             match standing {
                 Standing::Wanted => None,
                 Standing::Ready(_) | Standing::Lent => Some(Ok(server)),
-                Standing::Down(error) => Some(Err(error.clone())),
+                Standing::Down(error) => {
+                    let error = error.clone();
+                    self.send_scout(map);
+                    Some(Err(error))
+                }
             }
         })
     }
@@ -152,6 +170,8 @@ impl Atlas {
         let mut map = lock(&self.map);
         map.is_urgent |= matches!(standing, Standing::Wanted);
         if !matches!(standing, Standing::Ready(_)) {
+            let Map { contacts, servers, .. } = &mut *map;
+            contacts.sort_by_key(|it| *it == servers[server].0);
             self.send_scout(&mut map);
         }
         map.servers[server].1 = standing;
@@ -169,6 +189,16 @@ impl Atlas {
         }
         map.is_urgent = true;
         self.send_scout(&mut map);
+    }
+
+    /// Whether to wait for a slot that is being moved. One that has made a caller late is not
+    /// waited for again, since that would hold up every other key too.
+    pub fn is_worth_waiting(&self, slot: Slot, is_late: bool) -> bool {
+        let stuck = &mut lock(&self.map).stuck;
+        stuck.retain(|_, seen| seen.elapsed() < STUCK_FOR);
+        let is_stuck = is_late || stuck.contains_key(&slot);
+        stuck.extend(is_stuck.then(|| (slot, Instant::now())));
+        !is_stuck
     }
 
     pub fn fault(&self, server: usize, error: &RedisError) -> StoreError {
@@ -202,13 +232,10 @@ impl Atlas {
             }
             self.send_scout(&mut map);
             let left = deadline?.saturating_duration_since(Instant::now());
-            (map, is_late) = self.sleep(map, left);
+            let waited = self.changed.wait_timeout(map, left);
+            (map, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            is_late = Instant::now() >= deadline?;
         }
-    }
-
-    fn sleep<'a>(&self, map: MutexGuard<'a, Map>, most: Duration) -> (MutexGuard<'a, Map>, bool) {
-        let (map, waited) = self.changed.wait_timeout(map, most).unwrap_or_else(PoisonError::into_inner);
-        (map, waited.timed_out())
     }
 
     fn send_scout(self: &Arc<Self>, map: &mut Map) {
@@ -221,7 +248,7 @@ impl Atlas {
     }
 
     /// Finds the routes, and connects to each server that lacks a connection.
-    fn explore(&self) {
+    fn explore(self: &Arc<Self>) {
         let (contacts, was_reached) = {
             let mut map = lock(&self.map);
             map.is_urgent = false;
@@ -229,7 +256,7 @@ impl Atlas {
         };
         let mut trouble = None::<StoreError>;
         let found = contacts.iter().find_map(|contact| {
-            let found = self.url.survey(contact).map_err(|it| self.url.fault(contact, &it, was_reached));
+            let found = self.url.survey(contact, was_reached).map_err(|it| self.url.fault(contact, &it, was_reached));
             if let Err(error) = &found {
                 lock(&self.map).contacts.sort_by_key(|it| it == contact);
                 trouble = trouble.take().filter(StoreError::is_mistake).or(Some(error.clone()));
@@ -243,16 +270,26 @@ impl Atlas {
             return self.changed.notify_all();
         };
         for (server, address) in self.chart(layout) {
-            let standing = match self.url.dial(&address) {
-                Ok(connection) => Standing::Ready(Box::new(connection)),
-                Err(error) => Standing::Down(self.url.fault(&address, &error, true)),
-            };
-            lock(&self.map).offer(server, standing);
-            self.changed.notify_all();
+            let atlas = self.clone();
+            let dial = move || atlas.dial(server, &address);
+            if !process::spawn(c"rillgate-dial", dial.clone()) {
+                dial();
+            }
         }
     }
 
-    /// Takes new routes, and returns the servers to connect to: last, those that were down.
+    fn dial(&self, server: usize, address: &Address) {
+        let standing = match self.url.dial(address) {
+            Ok(connection) => Standing::Ready(Box::new(connection)),
+            Err(error) => Standing::Down(self.url.fault(address, &error, true)),
+        };
+        let mut map = lock(&self.map);
+        map.dialling.retain(|&it| it != server);
+        map.offer(server, standing);
+        self.changed.notify_all();
+    }
+
+    /// Takes new routes, and returns the servers that must now be dialled.
     fn chart(&self, layout: Layout) -> Vec<(usize, Address)> {
         let mut map = lock(&self.map);
         (map.was_reached, map.trouble) = (true, None);
@@ -278,28 +315,36 @@ impl Atlas {
                 Routes::Cluster(slots)
             }
         };
+        // How a server stood when it last had keys says nothing of when it has them again.
+        for server in 0..map.servers.len() {
+            if !matches!(map.servers[server].1, Standing::Lent) && !map.has_keys(server) {
+                map.servers[server].1 = Standing::Wanted;
+            }
+        }
         self.changed.notify_all();
         let mut lacking = map.lacking();
-        lacking.sort_by_key(|&server| matches!(map.servers[server].1, Standing::Down(_)));
+        lacking.retain(|server| !map.dialling.contains(server));
+        map.dialling.extend(&lacking);
         lacking.into_iter().map(|server| (server, map.servers[server].0.clone())).collect()
     }
 }
 
 /// Explores until every server has a connection, or nothing uses the store any more.
 fn scout(atlas: &Weak<Atlas>) {
-    let mut pause = PAUSES.0;
+    let (mut pause, mut has_explored) = (PAUSES.0, false);
     while let Some(atlas) = atlas.upgrade() {
         let mut map = lock(&atlas.map);
-        if !map.is_urgent && (map.was_reached || map.trouble.is_some()) {
-            (map, _) = atlas.sleep(map, pause);
+        if map.was_reached || map.trouble.is_some() {
+            let waited = atlas.changed.wait_timeout_while(map, pause, |map| !map.is_urgent);
+            (map, _) = waited.unwrap_or_else(PoisonError::into_inner);
             pause = PAUSES.1.min(pause * 2);
         }
-        drop(map);
-        atlas.explore();
-        let mut map = lock(&atlas.map);
-        if map.trouble.is_none() && !map.is_urgent && map.lacking().is_empty() {
+        if has_explored && map.trouble.is_none() && !map.is_urgent && map.lacking().is_empty() {
             map.has_scout = false;
             return;
         }
+        drop(map);
+        atlas.explore();
+        has_explored = true;
     }
 }

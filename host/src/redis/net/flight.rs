@@ -14,6 +14,7 @@ use redis::{Connection, RedisError, RedisResult, Script, Value, cmd};
 
 use super::atlas::{Atlas, Standing};
 use crate::StoreError;
+use crate::process::NoSigpipe;
 use crate::redis::request::{Batch, Job, Next, Replies, SCRIPT, Sender};
 
 /// How often a call is sent to a server that turns out not to be the right one.
@@ -79,13 +80,14 @@ impl Flight {
     pub fn launch(atlas: Arc<Atlas>, sender: Sender, loose: Jobs) -> Self {
         let (idle, unsent, legs, landed) = Default::default();
         let mut flight = Self { atlas, sender, loose, idle, unsent, legs, landed };
+        let _guard = flight.guard();
         flight.send(None);
         flight
     }
 
     /// Sends the rest, and waits until every job has had its reply or an error.
     pub fn land(mut self) -> Landed {
-        let deadline = Instant::now() + self.atlas.url.timeout;
+        let (deadline, _guard) = (Instant::now() + self.atlas.url.timeout, self.guard());
         while !(self.loose.is_empty() && self.unsent.is_empty() && self.legs.is_empty()) {
             for leg in std::mem::take(&mut self.legs) {
                 self.receive(leg, deadline);
@@ -95,6 +97,11 @@ impl Flight {
         let Landed { done, again } = &mut self.landed;
         if again.is_empty() { done } else { again }.append(&mut self.idle);
         self.landed
+    }
+
+    /// TLS writes in a way that raises `SIGPIPE` on a dead connection, which would end a C program.
+    fn guard(&self) -> Option<NoSigpipe> {
+        self.atlas.url.tls.as_ref().map(|_| NoSigpipe::new())
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = &Arc<dyn Job>> {
@@ -180,6 +187,7 @@ impl Flight {
                 Err(error) => error,
             };
             parcel.tries += 1;
+            let is_late = Instant::now() >= deadline;
             let may_retry = match error.code() {
                 None => !error.is_timeout(),
                 Some("NOSCRIPT") => {
@@ -196,12 +204,13 @@ impl Flight {
                     true
                 }
                 Some("ASK" | "TRYAGAIN") => {
-                    (parcel.tries, is_moving) = (0, true);
-                    true
+                    let waits = self.atlas.is_worth_waiting(parcel.slot, is_late);
+                    (parcel.tries, is_moving) = (0, is_moving || waits);
+                    waits
                 }
                 Some(_) => false,
             };
-            if may_retry && parcel.tries < TRIES && Instant::now() < deadline {
+            if may_retry && parcel.tries < TRIES && !is_late {
                 self.unsent.push(parcel);
             } else {
                 self.landed.fail(parcel.jobs, &self.atlas.fault(server, &error));

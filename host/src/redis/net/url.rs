@@ -15,6 +15,7 @@ use percent_encoding::percent_decode_str;
 use redis::{ClientTlsConfig, TlsCertificates};
 use rillgate_core::Rates;
 
+use super::dial;
 use crate::ConfigError;
 
 const OPTIONS: [&str; 8] =
@@ -95,7 +96,7 @@ impl Url {
         let (protocol, flavour) = scheme.split_once('+').unwrap_or((&scheme, ""));
         // Passwords are often pasted with no escapes, so the last `@` is the one that counts.
         let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
-        if OPTIONS.iter().any(|option| login.contains(&format!("?{option}="))) {
+        if OPTIONS.iter().any(|option| login.contains(&format!("?{option}="))) || login.contains("?password=") {
             return Err(wrong("has an @ in an option: write it as %40"));
         }
         let (username, password) = login.split_once(':').unwrap_or((login, ""));
@@ -148,6 +149,10 @@ impl Url {
         if !(1..=MAX_PREFIX).contains(&prefix.len()) || prefix.contains(['{', '}']) {
             return Err(wrong(format_args!("has a bad prefix: write 1 to {MAX_PREFIX} bytes, with no braces")));
         }
+        let tls = certificates(matches!(protocol, "rediss" | "valkeys"), [ca, cert, key])?;
+        if dial::client(&hosts[0], Default::default(), tls.clone()).is_err() {
+            return Err(wrong("names a ca, cert or key that cannot be used: each must be a PEM file"));
+        }
         Ok(Self {
             shown,
             kind,
@@ -158,7 +163,7 @@ impl Url {
                 username: sentinel_username.unwrap_or_default(),
                 password: sentinel_password.unwrap_or_default(),
             },
-            tls: certificates(matches!(protocol, "rediss" | "valkeys"), [ca, cert, key])?,
+            tls,
             prefix,
             timeout: duration("timeout", timeout.as_deref().unwrap_or("500ms"), 1)?,
             lease: duration("lease", lease.as_deref().unwrap_or("10s"), 100)?,
@@ -191,7 +196,7 @@ fn certificates(
         return Err(wrong("has a certificate and no TLS: write rediss://"));
     }
     let read = |path: String| {
-        std::fs::read(&path).map_err(|it| wrong(format_args!("names {path:?}, which cannot be read: {it}")))
+        std::fs::read(path).map_err(|it| wrong(format_args!("names a ca, cert or key that cannot be read: {it}")))
     };
     let [ca, cert, key] = paths.map(|path| path.map(read).transpose());
     let client_tls = match (cert?, key?) {
