@@ -43,6 +43,8 @@ impl Link {
 
     pub fn submit(&self, _job: Arc<dyn Job>) {}
 
+    pub fn relieve(&self) {}
+
     pub fn drive(&self) -> bool {
         match *self {}
     }

@@ -14,6 +14,16 @@ use crate::clock::exact;
 /// How long a record is relied on unseen, in nanoseconds: in a cluster, and until it needs renewing.
 const TRUST: (u64, u64) = (1_000_000_000, 3_600_000_000_000);
 
+/// A version is random, but that of a record which has been changed has this bit set, and then says
+/// in which millisecond, above its lowest few bits.
+const CHANGED: u64 = 1 << 63;
+const RANDOM_BITS: u32 = 20;
+
+/// When a record was last changed, or zero.
+fn changed_at(control: &Control) -> u64 {
+    control.version.checked_sub(CHANGED).map_or(0, |it| it >> RANDOM_BITS)
+}
+
 /// A control record to put in place of the one that begins with `expected`.
 #[derive(Clone)]
 pub struct Proposal {
@@ -22,14 +32,19 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    fn new(found: &[u8], mut control: Control) -> Self {
-        control.version = getrandom::u64().unwrap_or(control.version ^ exact());
+    fn new(found: &[u8], mut control: Control, changed_at: u64) -> Self {
+        let random = getrandom::u64().unwrap_or(control.version ^ exact());
+        control.version = match changed_at {
+            0 => random >> 1,
+            _ => CHANGED | changed_at << RANDOM_BITS | random >> (64 - RANDOM_BITS),
+        };
         Self { expected: found[..found.len().min(8)].to_vec(), control }
     }
 
     /// A change to a record that was found.
-    pub fn change(control: Control) -> Self {
-        Self::new(&control.version.to_le_bytes(), control)
+    pub fn change(control: Control, time: Time) -> Self {
+        let at = (time.real / 1000).max(changed_at(&control) + 1);
+        Self::new(&control.version.to_le_bytes(), control, at)
     }
 
     pub fn body(&self, now: u64) -> Vec<u8> {
@@ -45,6 +60,12 @@ fn swap_body(life: u64, expected: &[u8], proposed: &[u8]) -> Vec<u8> {
     body.extend((proposed.len() as u16).to_le_bytes());
     body.extend(proposed);
     body
+}
+
+/// Whether `own` has a change that `found` lacks, and that no deploy has come after.
+fn supersedes(own: &Control, found: &Control) -> bool {
+    let is_deploy = found.declared != own.declared && found.declared_at > own.declared_at;
+    changed_at(own) > changed_at(found) && !is_deploy
 }
 
 #[derive(Default)]
@@ -68,6 +89,11 @@ impl Agreement {
             (Some(plan), None) if is_trusted() => Ok(plan.clone()),
             _ => Err(self.look()),
         }
+    }
+
+    /// Goes by the plan for a while longer, since the record could not be looked at.
+    pub fn put_off(&mut self) {
+        self.seen_at = self.seen_at.max(exact().saturating_sub(TRUST.0 / 2));
     }
 
     /// The body of a swap that only reads the record, and renews it.
@@ -97,17 +123,29 @@ impl Agreement {
                 found.set_rates(terms.limits.iter().copied().enumerate(), time);
                 (found.capacity, found.declared, found.declared_at) =
                     (capacity, remote.declared, made.real);
-                Some(Proposal::new(bytes, found))
+                Some(Proposal::change(found, time))
+            }
+            // The server has lost it, and a process that had missed a change was the first to notice.
+            (Some(mut found), Some(plan)) if supersedes(&plan.control, &found) => {
+                let own = &plan.control;
+                found.set_rates(own.limits.iter().map(|limit| limit.0).enumerate(), time);
+                found.paused_until = own.paused_until;
+                (found.capacity, found.declared, found.declared_at) =
+                    (own.capacity, own.declared, own.declared_at);
+                Some(Proposal::new(bytes, found, changed_at(own)))
             }
             (Some(found), _) => {
                 self.plan = Some(Arc::new(Plan::new(found, remote, holder)));
                 None
             }
             // The server has lost it, so live changes are put back.
-            (None, Some(plan)) => Some(Proposal::new(bytes, plan.control.clone())),
+            (None, Some(plan)) => {
+                Some(Proposal::new(bytes, plan.control.clone(), changed_at(&plan.control)))
+            }
             (None, None) => Some(Proposal::new(
                 bytes,
                 Control::first(&terms.limits, capacity, remote.declared, made),
+                0,
             )),
         };
     }

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
@@ -12,10 +13,13 @@ use super::agreement::Proposal;
 use super::control::Time;
 use super::plan::Plan;
 use super::request::{Job, Next, Reply, Request, Status, Verb, numbers, put, span};
-use super::{Remote, lock};
-use crate::StoreError;
+use super::{Remote, lock, sequels};
 use crate::clock::wake;
 use crate::wait::is_blocking;
+use crate::{StoreError, process};
+
+/// The most round trips that an errand spends on agreeing about the control record.
+const MAX_ROUNDS: u32 = 64;
 
 /// A number for each part of a record.
 pub type Costs = SmallVec<[u64; 4]>;
@@ -41,6 +45,7 @@ impl Ask {
     }
 }
 
+#[derive(Clone)]
 pub enum Task {
     Ask(Ask),
     /// Corrects what one part was charged. To a circuit, `real` is an event.
@@ -87,6 +92,7 @@ enum Ending {
 
 type Outcome = Result<Ending, StoreError>;
 
+/// What is done if a result changes its circuit's state.
 pub type Sequel = Box<dyn FnOnce(Answer) + Send>;
 
 enum Audience {
@@ -102,6 +108,7 @@ struct Progress {
     /// The plan that was sent, or `None` for a swap.
     plan: Option<Arc<Plan>>,
     is_preliminary: bool,
+    rounds: u32,
     /// How the control record's node has failed it, which need not stop a key on another.
     setback: Option<StoreError>,
     outcome: Option<Outcome>,
@@ -114,7 +121,10 @@ pub struct Errand {
     names: Result<SmallVec<[Vec<u8>; 1]>, StoreError>,
     task: Task,
     now: Option<u64>,
-    is_blocking: bool,
+    /// Relaxed: the link reads it under its lock, and is relieved after a change.
+    is_blocking: AtomicBool,
+    /// A forked child leaves its parent's errands alone.
+    generation: u64,
     progress: Mutex<Progress>,
 }
 
@@ -123,13 +133,15 @@ struct Watch(Option<Arc<Errand>>);
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if let Some(errand) = self.0.take() {
+        if let Some(errand) = self.0.take().filter(|it| it.generation == process::generation()) {
             let mut progress = lock(&errand.progress);
             let (_waker, is_late) =
                 (mem::replace(&mut progress.audience, Audience::Gone), progress.is_concluded);
             drop(progress);
             if is_late {
                 errand.conclude();
+            } else if errand.is_blocking.swap(false, Relaxed) {
+                errand.remote.link.relieve();
             }
         }
     }
@@ -142,14 +154,21 @@ impl Errand {
             audience,
             plan: None,
             is_preliminary: false,
+            rounds: 0,
             setback: None,
             outcome: None,
             is_concluded: false,
         };
-        let (names, now, progress) =
-            (remote.names(key), remote.manual_time(), Mutex::new(progress));
-        let errand =
-            Arc::new(Self { remote: remote.clone(), key, names, task, now, is_blocking, progress });
+        let errand = Arc::new(Self {
+            remote: remote.clone(),
+            key,
+            names: remote.names(key),
+            task,
+            now: remote.manual_time(),
+            is_blocking: is_blocking.into(),
+            generation: process::generation(),
+            progress: Mutex::new(progress),
+        });
         remote.link.submit(errand.clone());
         errand
     }
@@ -182,6 +201,9 @@ impl Errand {
         let (mut task, mut watch) = (Some(task), Watch(None));
         let outcome = poll_fn(|context| {
             let caller = || Audience::Caller(context.waker().clone());
+            if let Some(parents) = watch.0.take_if(|it| it.generation != process::generation()) {
+                task = Some(parents.task.clone());
+            }
             let is_new = task.is_some();
             watch.0 =
                 task.take().map(|it| Self::start(remote, key, it, caller())).or(watch.0.take());
@@ -195,7 +217,7 @@ impl Errand {
                 }
                 let _old = (!is_new).then(|| mem::replace(&mut progress.audience, caller()));
                 drop(progress);
-                if !(errand.is_blocking && remote.link.drive()) {
+                if !(errand.is_blocking() && remote.link.drive()) {
                     return Poll::Pending;
                 }
             }
@@ -304,7 +326,11 @@ impl Job for Errand {
                 match progress.setback.clone().filter(|_| !is_reached) {
                     Some(error) => Err(error),
                     None if plan.is_some() || progress.is_preliminary || !is_reached => {
-                        return Next::Again;
+                        progress.rounds += 1;
+                        if progress.rounds < MAX_ROUNDS {
+                            return Next::Again;
+                        }
+                        Err(remote.link.error("the control record keeps changing", false))
                     }
                     None => {
                         Ok(Ending::Version(remote.plan().map_or(0, |plan| plan.control.version)))
@@ -320,6 +346,7 @@ impl Job for Errand {
             (Err(error), None)
                 if !is_swap && progress.setback.is_none() && remote.plan().is_some() =>
             {
+                lock(&remote.own().agreement).put_off();
                 progress.setback = Some(error);
                 return Next::Again;
             }
@@ -336,7 +363,7 @@ impl Job for Errand {
         let audience = mem::replace(&mut progress.audience, Audience::Posted(None));
         if let Audience::Caller(waker) = audience {
             drop(progress);
-            return wake((!is_blocking(&waker)).then_some(waker));
+            return wake([waker]);
         }
         let answer = progress.outcome.take().and_then(Result::ok);
         drop(progress);
@@ -344,8 +371,10 @@ impl Job for Errand {
             (Audience::Gone, Some(Ending::Answer(answer)), Some(costs)) if answer.is_admitted => {
                 self.remote.undo(self.key, costs, &answer);
             }
-            (Audience::Posted(Some(sequel)), Some(Ending::Answer(answer)), _) => {
-                let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| sequel(answer)));
+            (Audience::Posted(Some(sequel)), Some(Ending::Answer(answer)), _)
+                if answer.change().is_some() =>
+            {
+                sequels::defer(|| sequel(answer));
             }
             _ => {}
         }
@@ -356,7 +385,7 @@ impl Job for Errand {
     }
 
     fn is_blocking(&self) -> bool {
-        self.is_blocking
+        self.is_blocking.load(Relaxed)
     }
 
     fn nudge(&self) {

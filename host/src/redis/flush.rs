@@ -16,7 +16,18 @@ struct Marker {
     link: Arc<Link>,
     /// `None` once it has ended.
     waker: Mutex<Option<Waker>>,
-    is_blocking: bool,
+    is_blocking: AtomicBool,
+}
+
+/// Tells the link if a marker's future is dropped.
+struct Watch(Arc<Marker>);
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if self.0.is_blocking.swap(false, SeqCst) && lock(&self.0.waker).is_some() {
+            self.0.link.relieve();
+        }
+    }
 }
 
 impl Job for Marker {
@@ -38,7 +49,7 @@ impl Job for Marker {
     }
 
     fn is_blocking(&self) -> bool {
-        self.is_blocking
+        self.is_blocking.load(SeqCst)
     }
 
     fn nudge(&self) {
@@ -58,15 +69,15 @@ pub async fn flush_async() {
         let mut marker = None;
         poll_fn(|context| {
             let waker = context.waker();
-            let marker = marker.get_or_insert_with(|| {
+            let Watch(marker) = marker.get_or_insert_with(|| {
                 let marker = Marker {
                     link: link.clone(),
                     waker: Mutex::new(Some(waker.clone())),
-                    is_blocking: is_blocking(waker),
+                    is_blocking: is_blocking(waker).into(),
                 };
                 let marker = Arc::new(marker);
                 link.submit(marker.clone());
-                marker
+                Watch(marker)
             });
             loop {
                 let Some(_old) =
@@ -74,7 +85,7 @@ pub async fn flush_async() {
                 else {
                     return Poll::Ready(());
                 };
-                if !(marker.is_blocking && marker.link.drive()) {
+                if !(marker.is_blocking() && marker.link.drive()) {
                     return Poll::Pending;
                 }
             }

@@ -19,6 +19,7 @@ pub mod rates;
 mod refusals;
 mod remote;
 mod request;
+mod sequels;
 
 cfg_select! {
     feature = "redis" => {

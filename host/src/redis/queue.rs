@@ -96,6 +96,8 @@ pub struct Waiter<'a> {
     /// When it last asked, and since when on this host's clock it has been the head.
     asked: u64,
     head_since: Option<u64>,
+    /// Whether others were ahead of it when it first asked.
+    was_behind: bool,
     /// How many nudges there had been when it began.
     nudges: u64,
     /// The turnstile that it has joined, and the generation of the process that it did so in.
@@ -115,6 +117,7 @@ impl<'a> Waiter<'a> {
             deadline,
             asked: since,
             head_since: None,
+            was_behind: false,
             nudges,
             joined: None,
         }
@@ -127,7 +130,11 @@ impl<'a> Waiter<'a> {
     /// Call this just before asking.
     pub fn stance(&mut self) -> Stance {
         self.asked = self.remote.clock.now();
-        let Some(since) = self.head_since else { return self.remote.stance(self.key) };
+        let Some(since) = self.head_since else {
+            let stance = self.remote.stance(self.key);
+            self.was_behind = stance.ahead > 0;
+            return stance;
+        };
         self.line(|line| line.is_nudged = false);
         Stance {
             ahead: 0,
@@ -172,7 +179,7 @@ impl<'a> Waiter<'a> {
             });
             Wait::new(&*turnstile, self.key, 1, timeout).await.map_err(|_| rejection())?;
             self.head_since = Some(exact());
-            if !is_first {
+            if !is_first || self.was_behind {
                 return Ok(());
             }
         }

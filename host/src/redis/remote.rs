@@ -269,7 +269,7 @@ impl Remote {
             if !change(&mut control, time) {
                 return Ok(());
             }
-            proposal = Some(Proposal::change(control));
+            proposal = Some(Proposal::change(control, time));
         }
     }
 

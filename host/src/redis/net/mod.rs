@@ -97,7 +97,7 @@ impl Link {
     }
 
     /// Queues a job, and never waits. If it is blocking, its caller must [`drive`](Self::drive)
-    /// next, and whenever it is woken.
+    /// next and whenever it is woken, or else [`relieve`](Self::relieve) it.
     pub fn submit(self: &Arc<Self>, job: Arc<dyn Job>) {
         let (tower, is_blocking) = (self.tower(), job.is_blocking());
         let mut desk = lock(&tower.desk);
@@ -111,6 +111,16 @@ impl Link {
     pub fn drive(self: &Arc<Self>) -> bool {
         let tower = self.tower();
         tower.drive(lock(&tower.desk))
+    }
+
+    /// Finds another to do the work of a job that has stopped blocking before its end.
+    pub fn relieve(&self) {
+        let Some(tower) = self.tower.peek() else { return };
+        let desk = lock(&tower.desk);
+        match desk.stage {
+            Stage::Idle if !desk.queue.is_empty() => tower.hand_on(desk),
+            _ => tower.summon(desk),
+        }
     }
 
     fn tower(self: &Arc<Self>) -> &Arc<Tower> {
@@ -170,8 +180,14 @@ impl Tower {
     fn hand_on(self: &Arc<Self>, desk: MutexGuard<'_, Desk>) {
         let flight = Box::new(self.launch(desk));
         let mut desk = lock(&self.desk);
-        let blocked = flight.jobs().chain(&desk.queue).find(|job| job.is_blocking()).cloned();
         desk.stage = Stage::Launched(flight);
+        self.summon(desk);
+    }
+
+    /// Asks somebody to land a flight that has been launched.
+    fn summon(self: &Arc<Self>, mut desk: MutexGuard<'_, Desk>) {
+        let Stage::Launched(flight) = &desk.stage else { return };
+        let blocked = flight.jobs().chain(&desk.queue).find(|job| job.is_blocking()).cloned();
         if let Some(job) = blocked {
             drop(desk);
             job.nudge();
