@@ -87,6 +87,8 @@ pub fn is_redis(store: &str) -> bool {
 pub fn shown_store(store: &str) -> String {
     match is_redis(store) {
         true => Link::open(store).map_or_else(|_| "redis://...".into(), |link| link.shown().into()),
+        // It may be a Redis URL with a slip in its scheme.
+        false if store.contains(['@', '=']) => "...".into(),
         false => store.into(),
     }
 }

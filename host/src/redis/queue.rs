@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -177,7 +178,16 @@ impl<'a> Waiter<'a> {
             } else {
                 self.deadline.saturating_sub(clock.now())
             });
-            Wait::new(&*turnstile, self.key, 1, timeout).await.map_err(|_| rejection())?;
+            let (mut turn, generation) =
+                (Wait::new(&*turnstile, self.key, 1, timeout), process::generation());
+            let has_passed = poll_fn(|context| match process::generation() == generation {
+                true => Pin::new(&mut turn).poll(context).map_ok(|_| true),
+                false => Poll::Ready(Ok(false)),
+            });
+            if !has_passed.await.map_err(|_| rejection())? {
+                // Those ahead of it are its parent's, so a forked child asks as a newcomer.
+                return Ok(());
+            }
             self.head_since = Some(exact());
             if !is_first || self.was_behind {
                 return Ok(());
