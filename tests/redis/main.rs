@@ -2,6 +2,20 @@
 
 #![cfg(not(any(rillgate_loom, rillgate_stepped)))]
 
+mod access;
+mod batches;
+mod breakers;
+mod changes;
+#[path = "../processes/child.rs"]
+#[allow(dead_code)]
+mod child;
+mod cluster;
+#[path = "../processes/counter.rs"]
+#[allow(dead_code)]
+mod counter;
+mod failovers;
+mod fleet;
+mod forks;
 #[path = "../replay/format.rs"]
 #[allow(dead_code)]
 mod format;
@@ -10,7 +24,18 @@ mod guava;
 #[path = "../replay/hosted.rs"]
 #[allow(dead_code)]
 mod hosted;
+mod layout;
+mod limits;
+#[path = "../processes/os.rs"]
+#[allow(dead_code)]
+mod os;
+mod outages;
+mod permits;
+mod proxy;
 #[path = "../replay/run.rs"]
 mod run;
 mod server;
+mod support;
+mod tls;
 mod vectors;
+mod waiting;

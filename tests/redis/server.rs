@@ -1,20 +1,25 @@
 //! Real servers on loopback, from `make servers`.
 
-use std::net::TcpListener;
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use redis::io::tcp::socket2::{Domain, Socket, Type};
 use redis::{FromRedisValue, RedisResult};
 use tempfile::TempDir;
 
 /// Long enough that a busy machine never looks like an outage.
 pub const PATIENT: &str = "timeout=20s";
 
+/// A port that a server can listen on. It stays reserved, so nobody else has it while that is down.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    let socket = Box::leak(Box::new(Socket::new(Domain::IPV4, Type::STREAM, None).unwrap()));
+    socket.set_reuse_address(true).unwrap();
+    socket.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into()).unwrap();
+    socket.local_addr().unwrap().as_socket().unwrap().port()
 }
 
 /// Waits until `is_so`, and fails if that takes half a minute.
@@ -42,17 +47,16 @@ impl Server {
 
     /// `product` is `redis` or `valkey`.
     pub fn start(product: &'static str, args: &[&str]) -> Self {
+        Self::configured(product, "", args)
+    }
+
+    /// A server with a configuration file, which a sentinel needs.
+    pub fn configured(product: &'static str, text: &str, args: &[&str]) -> Self {
         let (folder, args) = (TempDir::new().unwrap(), args.iter().map(|&it| it.into()).collect());
         let mut server = Self { port: free_port(), folder, product, args, child: None };
-        std::fs::write(server.folder.path().join("server.conf"), "").unwrap();
-        // Another test may have taken the port meanwhile.
-        for _ in 0..10 {
-            if server.try_to_run() {
-                return server;
-            }
-            server.port = free_port();
-        }
-        panic!("{product} did not start with {:?}", server.args);
+        std::fs::write(server.folder.path().join("server.conf"), text).unwrap();
+        assert!(server.try_to_run(), "{product} did not start with {:?}", server.args);
+        server
     }
 
     fn try_to_run(&mut self) -> bool {
@@ -87,6 +91,15 @@ impl Server {
 
     pub fn url(&self) -> String {
         format!("redis://127.0.0.1:{}?{PATIENT}", self.port)
+    }
+
+    /// The URL of another host. Those with different numbers share nothing in this process.
+    pub fn url_of_host(&self, number: u64) -> String {
+        format!("redis://127.0.0.1:{}?timeout={}s", self.port, 21 + number)
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        self.call(&["KEYS", "*"])
     }
 
     pub fn try_call<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
