@@ -167,8 +167,12 @@ fn single(address: &Address, mut connection: Connection) -> RedisResult<Layout> 
 
 /// Whether TLS itself has objected, to a certificate or to what it was sent.
 fn is_tls(error: &RedisError) -> bool {
+    io_kind(error) == Some(io::ErrorKind::InvalidData)
+}
+
+pub fn io_kind(error: &RedisError) -> Option<io::ErrorKind> {
     let cause = error.source().and_then(|it| it.downcast_ref::<Arc<dyn Error + Send + Sync>>());
-    cause.and_then(|it| it.downcast_ref::<io::Error>()).is_some_and(|it| it.kind() == io::ErrorKind::InvalidData)
+    cause.and_then(|it| it.downcast_ref::<io::Error>()).map(io::Error::kind)
 }
 
 fn mistake(problem: &'static str, detail: String) -> RedisError {

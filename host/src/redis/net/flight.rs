@@ -13,6 +13,7 @@ use redis::cluster_routing::Slot;
 use redis::{Connection, RedisError, RedisResult, Script, Value, cmd};
 
 use super::atlas::{Atlas, Standing};
+use super::dial::io_kind;
 use crate::StoreError;
 use crate::process::NoSigpipe;
 use crate::redis::request::{Batch, Job, Next, Replies, SCRIPT, Sender};
@@ -186,7 +187,8 @@ impl Flight {
                 Ok(_) => RedisError::from((redis::ErrorKind::Parse, "the reply is not the script's")),
                 Err(error) => error,
             };
-            parcel.tries += 1;
+            // One of the program's signals costs the connection, but says nothing of the server.
+            parcel.tries += u32::from(io_kind(&error) != Some(std::io::ErrorKind::Interrupted));
             let is_late = Instant::now() >= deadline;
             let may_retry = match error.code() {
                 None => !error.is_timeout(),
