@@ -10,7 +10,9 @@ pub enum Link {}
 
 impl Link {
     pub fn open(_store: &str) -> Result<Arc<Self>, ConfigError> {
-        Err(ConfigError::new("this build has no Redis store: turn on the crate's feature \"redis\""))
+        Err(ConfigError::new(
+            "this build has no Redis store: turn on the crate's feature \"redis\"",
+        ))
     }
 
     pub fn all() -> Vec<Arc<Self>> {

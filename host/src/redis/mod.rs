@@ -6,6 +6,8 @@
 
 #![cfg_attr(not(feature = "redis"), allow(dead_code))]
 
+#[cfg(not(feature = "redis"))]
+mod absent;
 mod agreement;
 pub mod circuit;
 mod control;
@@ -13,6 +15,8 @@ mod errand;
 mod flush;
 mod gateway;
 mod leases;
+#[cfg(feature = "redis")]
+mod net;
 mod plan;
 mod queue;
 pub mod rates;
@@ -21,23 +25,16 @@ mod remote;
 mod request;
 mod sequels;
 
-cfg_select! {
-    feature = "redis" => {
-        mod net;
-        pub use net::Link;
-    }
-    _ => {
-        mod absent;
-        pub use absent::Link;
-    }
-}
-
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+#[cfg(not(feature = "redis"))]
+pub use absent::Link;
 pub use errand::{Ask, Task};
 pub use flush::{flush, flush_async};
 pub use gateway::Gateway;
+#[cfg(feature = "redis")]
+pub use net::Link;
 pub use queue::{Stance, Waiter};
 pub use remote::{Remote, Ruling, Terms};
 pub use request::Verb;

@@ -37,7 +37,13 @@ impl Url {
     }
 
     /// `patience` is the timeout until the server has answered once.
-    fn connect(&self, address: &Address, login: &Login, database: u32, patience: Duration) -> RedisResult<Connection> {
+    fn connect(
+        &self,
+        address: &Address,
+        login: &Login,
+        database: u32,
+        patience: Duration,
+    ) -> RedisResult<Connection> {
         let mut settings = RedisConnectionInfo::default().set_db(database.into());
         if !login.username.is_empty() {
             settings = settings.set_username(&login.username);
@@ -53,12 +59,23 @@ impl Url {
 
     /// Connects to a store that has never been reached. A server that differs from the URL about TLS
     /// only hangs up or says nothing, as in an outage, so it is then tried the other way, with no login.
-    fn introduce(&self, address: &Address, login: &Login, database: u32) -> RedisResult<Connection> {
+    fn introduce(
+        &self,
+        address: &Address,
+        login: &Login,
+        database: u32,
+    ) -> RedisResult<Connection> {
         let brief = FIRST_HANDSHAKE.min(self.timeout / 2);
         let connect = |patience| self.connect(address, login, database, patience);
-        let probe = |tls| greet(&client(address, RedisConnectionInfo::default(), tls)?, self.timeout).map(drop);
+        let probe = |tls| {
+            greet(&client(address, RedisConnectionInfo::default(), tls)?, self.timeout).map(drop)
+        };
         let error = match connect(if self.tls.is_some() { brief } else { self.timeout }) {
-            Err(error) if error.is_io_error() && !error.is_connection_refusal() && !is_tls(&error) => error,
+            Err(error)
+                if error.is_io_error() && !error.is_connection_refusal() && !is_tls(&error) =>
+            {
+                error
+            }
             connected => return connected,
         };
         if self.tls.is_some() {
@@ -68,7 +85,9 @@ impl Url {
             };
         }
         let trusting_nobody = TlsCertificates { client_tls: None, root_cert: Some(Vec::new()) };
-        if !error.is_timeout() && probe(Some(trusting_nobody)).is_err_and(|it| it.to_string().contains("certificate")) {
+        if !error.is_timeout()
+            && probe(Some(trusting_nobody)).is_err_and(|it| it.to_string().contains("certificate"))
+        {
             return Err(mistake("it expects TLS", "write rediss://".into()));
         }
         Err(error)
@@ -84,7 +103,8 @@ impl Url {
             let mut sentinel = connect(&self.sentinel_login, 0)?;
             let found: Option<(String, u16)> =
                 cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(name).query(&mut sentinel)?;
-            let (host, port) = found.ok_or_else(|| mistake("it knows no such master", name.into()))?;
+            let (host, port) =
+                found.ok_or_else(|| mistake("it knows no such master", name.into()))?;
             let master = Address { host, port };
             return single(&master, self.dial(&master)?);
         }
@@ -112,7 +132,12 @@ impl Url {
             (ErrorKind::Parse | ErrorKind::UnexpectedReturnType, _) => !was_reached,
             (ErrorKind::Io, _) if says(&["failed to lookup address"]) => !was_reached,
             (ErrorKind::Io, _) => is_tls(error),
-            _ => says(&["unknown command", "switch database", "refused to authenticate", "ACL failure"]),
+            _ => says(&[
+                "unknown command",
+                "switch database",
+                "refused to authenticate",
+                "ACL failure",
+            ]),
         };
         let problem = if error.is_timeout() {
             format!("no answer within {:?}", self.timeout)
@@ -128,14 +153,22 @@ impl Url {
 }
 
 /// It connects to nothing yet, and fails if a certificate cannot be read.
-pub fn client(address: &Address, settings: RedisConnectionInfo, tls: Option<TlsCertificates>) -> RedisResult<Client> {
+pub fn client(
+    address: &Address,
+    settings: RedisConnectionInfo,
+    tls: Option<TlsCertificates>,
+) -> RedisResult<Client> {
     let Address { host, port } = address.clone();
-    let tcp = TcpSettings::default().set_nodelay(true).set_keepalive(TcpKeepalive::new().with_time(KEEPALIVE));
+    let tcp = TcpSettings::default()
+        .set_nodelay(true)
+        .set_keepalive(TcpKeepalive::new().with_time(KEEPALIVE));
     let info = |address: ConnectionAddr| {
         let info = address.into_connection_info();
         info.map(|it| it.set_redis_settings(settings.set_skip_set_lib_name()).set_tcp_settings(tcp))
     };
-    let Some(certificates) = tls else { return Client::open(info(ConnectionAddr::Tcp(host, port))?) };
+    let Some(certificates) = tls else {
+        return Client::open(info(ConnectionAddr::Tcp(host, port))?);
+    };
     // It fails if the program has chosen a provider, which will do as well.
     #[allow(deprecated, reason = "the other provider takes far longer to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -108,7 +108,12 @@ impl Flight {
     pub fn jobs(&self) -> impl Iterator<Item = &Arc<dyn Job>> {
         let parcels = self.unsent.iter().chain(self.legs.iter().flat_map(|leg| &leg.parcels));
         let Landed { done, again } = &self.landed;
-        parcels.flat_map(|parcel| &parcel.jobs).chain(&self.loose).chain(&self.idle).chain(done).chain(again)
+        parcels
+            .flat_map(|parcel| &parcel.jobs)
+            .chain(&self.loose)
+            .chain(&self.idle)
+            .chain(done)
+            .chain(again)
     }
 
     fn pack(&mut self, is_cluster: bool) {
@@ -123,18 +128,21 @@ impl Flight {
             let slot = Slot::for_key(if is_cluster { &request.keys[0][..] } else { &[] });
             let place = if is_cluster { *places.entry(slot).or_insert(batches.len()) } else { 0 };
             if place == batches.len() {
-                let batch = Batch::new(&self.atlas.url.prefix, self.sender, is_cluster.then_some(&request));
+                let batch =
+                    Batch::new(&self.atlas.url.prefix, self.sender, is_cluster.then_some(&request));
                 batches.push((slot, batch, Vec::new()));
             }
             batches[place].1.add(request);
             batches[place].2.push(job);
         }
-        self.unsent.extend(batches.into_iter().map(|(slot, Batch { keys, requests, plans, .. }, jobs)| {
-            let mut call = cmd("EVALSHA");
-            call.arg(&*HASH).arg(keys.len()).arg(keys).arg(requests);
-            plans.iter().for_each(|plan| _ = call.arg(&plan[..]));
-            Parcel { slot, jobs, command: call.get_packed_command(), tries: 0 }
-        }));
+        self.unsent.extend(batches.into_iter().map(
+            |(slot, Batch { keys, requests, plans, .. }, jobs)| {
+                let mut call = cmd("EVALSHA");
+                call.arg(&*HASH).arg(keys.len()).arg(keys).arg(requests);
+                plans.iter().for_each(|plan| _ = call.arg(&plan[..]));
+                Parcel { slot, jobs, command: call.get_packed_command(), tries: 0 }
+            },
+        ));
     }
 
     /// With no deadline, it leaves unsent whatever has no connection yet.
@@ -184,7 +192,9 @@ impl Flight {
                     continue;
                 }
                 Ok(Value::ServerError(error)) => error.into(),
-                Ok(_) => RedisError::from((redis::ErrorKind::Parse, "the reply is not the script's")),
+                Ok(_) => {
+                    RedisError::from((redis::ErrorKind::Parse, "the reply is not the script's"))
+                }
                 Err(error) => error,
             };
             // One of the program's signals costs the connection, but says nothing of the server.

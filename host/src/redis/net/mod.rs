@@ -129,7 +129,8 @@ impl Link {
             let life = (self.url.timeout + RECEIPT_MARGIN).as_millis() as u64;
             let random = getrandom::u64().expect("the system had random numbers before");
             let sender = Sender { id: random >> 16 | 1, number: 0, receipt_life: life };
-            let desk = Desk { queue: VecDeque::new(), stage: Stage::Idle, sender, thread: Thread::None };
+            let desk =
+                Desk { queue: VecDeque::new(), stage: Stage::Idle, sender, thread: Thread::None };
             let atlas = Atlas::new(self.url.clone());
             Arc::new(Tower { atlas, desk: Mutex::new(desk), bell: Condvar::new() })
         })

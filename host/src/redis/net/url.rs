@@ -36,7 +36,8 @@ impl Address {
             Some(rest) => rest.split_once(']')?,
             None => text.split_at(text.find(':').unwrap_or(text.len())),
         };
-        let port = if port.is_empty() { default_port } else { port.strip_prefix(':')?.parse().ok()? };
+        let port =
+            if port.is_empty() { default_port } else { port.strip_prefix(':')?.parse().ok()? };
         let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_' | ':');
         (!host.is_empty() && host.chars().all(is_plain) && port != 0)
             .then(|| Self { host: host.to_owned(), port })
@@ -96,7 +97,9 @@ impl Url {
         let (protocol, flavour) = scheme.split_once('+').unwrap_or((&scheme, ""));
         // Passwords are often pasted with no escapes, so the last `@` is the one that counts.
         let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
-        if OPTIONS.iter().any(|option| login.contains(&format!("?{option}="))) || login.contains("?password=") {
+        if OPTIONS.iter().any(|option| login.contains(&format!("?{option}=")))
+            || login.contains("?password=")
+        {
             return Err(wrong("has an @ in an option: write it as %40"));
         }
         let (username, password) = login.split_once(':').unwrap_or((login, ""));
@@ -118,7 +121,8 @@ impl Url {
         let port = if flavour == "sentinel" { 26379 } else { 6379 };
         let hosts = hosts.split(',').map(|host| Address::parse(host.trim(), port));
         let hosts = hosts.collect::<Option<Vec<_>>>();
-        let hosts = hosts.ok_or_else(|| wrong("has a bad host or port: write HOST or HOST:PORT"))?;
+        let hosts =
+            hosts.ok_or_else(|| wrong("has a bad host or port: write HOST or HOST:PORT"))?;
         if hosts.len() > 1 && kind == Hosts::Server {
             return Err(wrong("has several hosts: write redis+cluster:// or redis+sentinel://"));
         }
@@ -130,12 +134,17 @@ impl Url {
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             let Some(index) = OPTIONS.iter().position(|&option| option == name) else {
-                return Err(wrong(format_args!("has an unknown option: write {}", OPTIONS.join(", "))));
+                return Err(wrong(format_args!(
+                    "has an unknown option: write {}",
+                    OPTIONS.join(", ")
+                )));
             };
             options[index] = Some(decode(value));
         }
         let shown_options = OPTIONS.iter().zip(&options).filter_map(|(name, value)| {
-            value.as_ref().map(|it| format!("{name}={}", if name.ends_with("password") { "***" } else { it }))
+            value
+                .as_ref()
+                .map(|it| format!("{name}={}", if name.ends_with("password") { "***" } else { it }))
         });
         let shown_options = Vec::from_iter(shown_options).join("&");
         let shown = format!(
@@ -147,11 +156,15 @@ impl Url {
 
         let prefix = prefix.unwrap_or_else(|| "rillgate".into());
         if !(1..=MAX_PREFIX).contains(&prefix.len()) || prefix.contains(['{', '}']) {
-            return Err(wrong(format_args!("has a bad prefix: write 1 to {MAX_PREFIX} bytes, with no braces")));
+            return Err(wrong(format_args!(
+                "has a bad prefix: write 1 to {MAX_PREFIX} bytes, with no braces"
+            )));
         }
         let tls = certificates(matches!(protocol, "rediss" | "valkeys"), [ca, cert, key])?;
         if dial::client(&hosts[0], Default::default(), tls.clone()).is_err() {
-            return Err(wrong("names a ca, cert or key that cannot be used: each must be a PEM file"));
+            return Err(wrong(
+                "names a ca, cert or key that cannot be used: each must be a PEM file",
+            ));
         }
         Ok(Self {
             shown,
@@ -196,7 +209,8 @@ fn certificates(
         return Err(wrong("has a certificate and no TLS: write rediss://"));
     }
     let read = |path: String| {
-        std::fs::read(path).map_err(|it| wrong(format_args!("names a ca, cert or key that cannot be read: {it}")))
+        std::fs::read(path)
+            .map_err(|it| wrong(format_args!("names a ca, cert or key that cannot be read: {it}")))
     };
     let [ca, cert, key] = paths.map(|path| path.map(read).transpose());
     let client_tls = match (cert?, key?) {
