@@ -138,7 +138,14 @@ fn format_1_is_still_written() {
     let specimens = Specimens::open(&server.url(), "10/minute", Some(&clock));
     clock.advance(ms(1500));
     specimens.exercise();
-    assert_eq!(dump(&server), FORMAT_1);
+    let written = dump(&server);
+    assert_eq!(written.lines().count(), FORMAT_1.lines().count(), "{written}");
+    for (written, pinned) in written.lines().zip(FORMAT_1.lines()) {
+        // A warm-up's record ends with a serial number, which is the server's time.
+        let serial =
+            if pinned.contains("warming") && !pinned.contains(":control") { 16 } else { 0 };
+        assert_eq!(written[..written.len() - serial], pinned[..pinned.len() - serial]);
+    }
 }
 
 #[test]
