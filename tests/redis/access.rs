@@ -73,7 +73,9 @@ fn a_sentinel_has_a_password_of_its_own() {
 
 #[test]
 fn a_server_that_is_not_redis_is_a_mistake_even_if_it_repeats_the_password() {
-    let answers: [fn(&[u8]) -> Vec<u8>; 4] = [
+    type Answer = fn(&[u8]) -> Vec<u8>;
+
+    let answers: [Answer; 4] = [
         |_| b"HTTP/1.1 400 Bad Request\r\n\r\n".into(),
         |_| b"+OK\r\n".into(),
         |request| request.into(),
