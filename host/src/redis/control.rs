@@ -42,6 +42,8 @@ pub struct Control {
     pub capacity: u64,
     /// Each limit, and how much had drained from it when the era began.
     pub limits: Vec<(Policy, f64)>,
+    /// Whether each counts in time. That follows from how it was opened, and is not in the record.
+    pub are_timed: Vec<bool>,
 }
 
 impl Control {
@@ -58,14 +60,15 @@ impl Control {
             since: made.now,
             capacity,
             limits: policies.iter().map(|policy| (*policy, plan::first_level(policy))).collect(),
+            are_timed: policies.iter().map(plan::counts_time).collect(),
         }
     }
 
     /// Starts an era with a change to some limits, and keeps what every key has used.
     pub fn set_rates(&mut self, changes: impl IntoIterator<Item = (usize, Policy)>, time: Time) {
         let elapsed = time.now.saturating_sub(self.since);
-        for (policy, level) in &mut self.limits {
-            *level += plan::drains(policy, elapsed);
+        for ((policy, level), &is_timed) in self.limits.iter_mut().zip(&self.are_timed) {
+            *level += plan::drains(policy, is_timed, elapsed);
         }
         (self.since, self.era) = (self.since + elapsed, time.real.max(self.era + 1));
         changes.into_iter().for_each(|(part, policy)| self.limits[part].0 = policy);
@@ -109,8 +112,9 @@ impl Control {
         let [version, declared, declared_at, birth, era, epoch, paused_until, since, capacity] =
             head;
         let read = |(&[a, b, c, d, level], shape): (&[u64; PER_LIMIT], &Policy)| {
-            let policy =
-                shape.with_setting([a, b, c, d]).ok().filter(|it| it.shape() == shape.shape())?;
+            // A bucket that counts in time may have been given a burst since.
+            let fits = |it: &Policy| it.shape() == shape.shape() || plan::counts_time(shape);
+            let policy = shape.with_setting([a, b, c, d]).ok().filter(fits)?;
             Some((policy, Some(f64::from_bits(level)).filter(|level| level.is_finite())?))
         };
         let limits = rest.as_chunks().0.iter().zip(policies).map(read).collect::<Option<_>>()?;
@@ -127,6 +131,7 @@ impl Control {
             since,
             capacity,
             limits,
+            are_timed: policies.iter().map(plan::counts_time).collect(),
         })
     }
 }

@@ -34,14 +34,14 @@ impl Plan {
             bytes.extend(format!("{name}\0<{}\0", "d".repeat(parameters.len())).bytes());
             put(&mut bytes, [span(patience)].into_iter().chain(parameters.iter().copied()));
         };
-        for (policy, level) in &control.limits {
+        for (index, (policy, _)) in control.limits.iter().enumerate() {
             match policy.algorithm() {
                 _ if gateway.is_some() => {
                     part("gateway", NEVER, &[policy.rate().count() as f64, policy.burst() as f64])
                 }
                 Algorithm::SmoothWarmingUp => part("warm_up", NEVER, &warm_up(policy)),
                 algorithm if algorithm.is_window() => part("window", NEVER, &window(policy)),
-                _ => part("bucket", patience(policy), &bucket(policy, *level, &control)),
+                _ => part("bucket", patience(policy), &bucket(&control, index)),
             }
         }
         if capacity.is_some() {
@@ -66,24 +66,23 @@ pub fn check(policy: &Policy) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn lowest_terms(above: u128, below: u128) -> (f64, f64) {
-    let (mut divisor, mut rest) = (above, below);
+/// So many units in so many nanoseconds, in lowest terms.
+fn speed(policy: &Policy) -> (f64, f64) {
+    let (units, nanoseconds) = policy.rate().fraction();
+    let (mut divisor, mut rest) = (units, nanoseconds);
     while rest != 0 {
         (divisor, rest) = (rest, divisor % rest);
     }
-    ((above / divisor) as f64, (below / divisor) as f64)
-}
-
-/// So many units in so many nanoseconds.
-fn speed(policy: &Policy) -> (f64, f64) {
-    let (units, nanoseconds) = policy.rate().fraction();
-    lowest_terms(units, nanoseconds)
+    ((units / divisor) as f64, (nanoseconds / divisor) as f64)
 }
 
 /// How many nanoseconds `units` take at a limit's rate.
 pub fn time_for(policy: &Policy, units: u64) -> f64 {
+    if units == 0 {
+        return 0.0;
+    }
     let (count, period) = speed(policy);
-    if units == 0 { 0.0 } else { (units as f64 * period / count).ceil() }
+    (units as f64 * period / count).ceil()
 }
 
 /// The longest that a call may wait for a limit, in nanoseconds: until a full queue has drained.
@@ -91,8 +90,8 @@ pub fn patience(policy: &Policy) -> u64 {
     policy.options().queue.map_or(NEVER, |queue| time_for(policy, queue) as u64)
 }
 
-/// Whether a bucket's level is counted in nanoseconds, so that a change of rate rescales it.
-fn counts_time(policy: &Policy) -> bool {
+/// Whether a bucket that is opened so has its level in nanoseconds, which a change of rate rescales.
+pub fn counts_time(policy: &Policy) -> bool {
     policy.algorithm() == Algorithm::SmoothBursty && policy.options().burst.is_none()
 }
 
@@ -113,15 +112,16 @@ pub fn first_level(policy: &Policy) -> f64 {
 }
 
 /// How far a bucket's level rises in `elapsed` nanoseconds.
-pub fn drains(policy: &Policy, elapsed: u64) -> f64 {
-    let (count, period) = if counts_time(policy) { (1.0, 1.0) } else { speed(policy) };
+pub fn drains(policy: &Policy, is_timed: bool, elapsed: u64) -> f64 {
+    let (count, period) = if is_timed { (1.0, 1.0) } else { speed(policy) };
     elapsed as f64 * count / period
 }
 
-fn bucket(policy: &Policy, level: f64, control: &Control) -> [f64; 12] {
+fn bucket(control: &Control, part: usize) -> [f64; 13] {
+    let ((ref policy, level), is_timed) = (control.limits[part], control.are_timed[part]);
     let (is_closed, (burst, slack)) = (policy.rate().is_zero(), room(policy));
-    let (count, period) = if is_closed && counts_time(policy) { (1.0, 1.0) } else { speed(policy) };
-    let weight = if counts_time(policy) { period / count } else { 1.0 };
+    let (count, period) = if is_closed && is_timed { (1.0, 1.0) } else { speed(policy) };
+    let weight = if is_timed { period / count } else { 1.0 };
     let is_prepaid = policy.algorithm() == Algorithm::TokenBucket;
     let ([since, after], [era, birth]) =
         (split(control.since), [control.era, control.birth].map(|it| it as f64));
@@ -132,6 +132,7 @@ fn bucket(policy: &Policy, level: f64, control: &Control) -> [f64; 12] {
         slack,
         is_prepaid.into(),
         is_closed.into(),
+        is_timed.into(),
         weight,
         level,
         since,
@@ -141,24 +142,15 @@ fn bucket(policy: &Policy, level: f64, control: &Control) -> [f64; 12] {
     ]
 }
 
-fn window(policy: &Policy) -> [f64; 7] {
-    let (period, buckets) = (nanoseconds(policy.rate().period()), u64::from(policy.buckets()));
-    let (span, buckets, lead) = match policy.algorithm() {
-        Algorithm::FixedWindow => (1, 1, 0),
-        Algorithm::SlidingCounter => (buckets, buckets, 0),
-        Algorithm::SlidingLog => (1000, 1000, period / 1000 - 1),
-        _ => (1000, buckets, period / 1000 - 1),
+fn window(policy: &Policy) -> [f64; 5] {
+    let (rate, buckets) = (policy.rate(), policy.buckets().into());
+    let (span, rounds_up, buckets) = match policy.algorithm() {
+        Algorithm::FixedWindow => (1.0, false, 1.0),
+        Algorithm::SlidingCounter => (buckets, false, buckets),
+        Algorithm::SlidingLog => (1000.0, true, 1000.0),
+        _ => (1000.0, true, buckets),
     };
-    let (ticks, length) = lowest_terms(span.into(), period.into());
-    [
-        (period / 1000) as f64,
-        span as f64,
-        ticks,
-        length,
-        lead as f64,
-        buckets as f64,
-        policy.rate().count() as f64,
-    ]
+    [rate.period().as_micros() as f64, span, rounds_up.into(), buckets, rate.count() as f64]
 }
 
 /// With cold factor c, Guava stores (c + 5) / (2c + 2) of a warm-up's worth of permits. The first

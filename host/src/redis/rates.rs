@@ -198,7 +198,7 @@ pub async fn acquire<'a>(
 pub async fn pause_all(remote: &Arc<Remote>, duration: u64) -> Result<(), StoreError> {
     let paused = remote.change(|control, time| {
         control.paused_until = control.paused_until.max(time.now.saturating_add(duration));
-        true
+        duration > 0
     });
     paused.await.or_else(|error| remote.excuse(error).map(drop))
 }

@@ -37,8 +37,7 @@ function primitives.breaker(window, failure_rate, failure_count, slow_rate, in_a
   end
 
   local function count(failed, slow)
-    local lap, phase = laps(window)
-    local current = max(bucket, lap * BUCKETS + floor(phase * BUCKETS / (window * 1000)))
+    local current = max(bucket, (tick_now(window, BUCKETS)))
     counts = string.rep('\0', SIZE * (counts == '' and 1 or min(current - bucket, BUCKETS))) .. counts
     local calls, failures, slows = unpack_at(ENTRY, counts)
     calls, failures, slows = calls + 1, failures + failed, slows + slow
@@ -80,10 +79,10 @@ function primitives.breaker(window, failure_rate, failure_count, slow_rate, in_a
     local life = window * 1000
     if mode == FORCED_OPEN or mode == FORCED_CLOSED then
       life = NEVER
-    elseif generation > 0 or streak > 0 then
+    elseif mode ~= CLOSED or generation > 0 or streak > 0 then
       life = max(life, ends) + HOUR
     end
-    return pack(HEAD, mode, generation, ends, out, passed, streak, bucket, #counts) .. counts, life
+    return life, pack(HEAD, mode, generation, ends, out, passed, streak, bucket, #counts), counts
   end
 
   return load, ready, take, settle, report, save

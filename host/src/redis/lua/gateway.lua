@@ -1,10 +1,12 @@
 -- A bucket of Spring Cloud Gateway's RedisRateLimiter, in its own two keys and its whole seconds.
+--
+-- The record has only the second that is `booked` by the last reservation.
 function primitives.gateway(rate, capacity)
-  local tokens, stamp, second, phase
+  local tokens, stamp, booked
 
   local function reaches(level)
     if level <= tokens then return 0 end
-    return (stamp + ceil((level - tokens) / rate) - second) * 1e9 - phase
+    return from_now((stamp + ceil((level - tokens) / rate)) * 1e6, 0)
   end
 
   local function put(level)
@@ -14,11 +16,12 @@ function primitives.gateway(rate, capacity)
     write(KEYS[request_keys_at + 2], stamp, life)
   end
 
-  local function load(_, at)
-    second, phase = laps(1e6)
+  local function load(record, at)
+    booked = 0
+    if record then booked, at = unpack_at('<d', record, at) end
     local last = tonumber(values[KEYS[request_keys_at + 2]]) or 0
     tokens = tonumber(values[KEYS[request_keys_at + 1]]) or capacity
-    stamp = max(second, last)
+    stamp = max(floor(now / 1e6), last)
     tokens = min(capacity, tokens + (stamp - last) * rate)
     return at
   end
@@ -27,14 +30,17 @@ function primitives.gateway(rate, capacity)
     return (cost > capacity or rate == 0) and NEVER or reaches(cost)
   end
 
-  local function take(cost)
-    put(tokens - cost)
-    return stamp, 0, 0
+  local function take(cost, instant)
+    local due = max(stamp, floor((now + floor((nanos + instant) / 1000)) / 1e6))
+    if due > stamp then booked, is_changed = max(booked, due), true end
+    -- What would overflow before a reservation is due cannot pay for it.
+    put(min(tokens, capacity - (due - stamp) * rate) - cost)
+    return due, 0, 0
   end
 
   local function settle(cost, real_cost, granted)
-    local give = cost - real_cost - max(0, stamp - granted) * rate
-    if give > 0 then put(tokens + give) end
+    local give = cost - real_cost - max(0, max(stamp, booked) - granted) * rate
+    if give > 0 and max(cost, -tokens) < WHOLE then put(tokens + give) end
   end
 
   local function report()
@@ -42,7 +48,7 @@ function primitives.gateway(rate, capacity)
   end
 
   local function save()
-    return '', 0
+    return from_now(booked * 1e6, 0), pack('<d', booked)
   end
 
   return load, ready, take, settle, report, save, function() put(capacity) end

@@ -24,7 +24,7 @@ function primitives.leases(lease, holder)
         live[#live + 1], theirs, latest = entries:sub(from, from + SIZE - 1), theirs + units, max(latest, ends)
       end
     end
-    others = table.concat(live)
+    others = concat(live)
     return at
   end
 
@@ -55,7 +55,7 @@ function primitives.leases(lease, holder)
   local function save()
     local entries = mine > 0 and others .. pack(ENTRY, holder, mine, lapses) or others
     local life = max(latest, mine > 0 and lapses or 0) - real
-    return pack(ENTRY .. 'I4', claimant, claimed, claim_lapses, #entries) .. entries, life * 1000
+    return life * 1000, pack(ENTRY .. 'I4', claimant, claimed, claim_lapses, #entries), entries
   end
 
   return load, ready, take, settle, report, save

@@ -11,12 +11,15 @@
 --   take(cost, instant)        charges it; returns a mark of three numbers
 --   settle(cost, real, mark)   gives back what is still counted of the difference
 --   report()                   how many units are left, and when all are free
---   save()                     its state, and for how long that matters
+--   save()                     for how long its state matters, and that state in one or two pieces
 
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
-local pack, unpack_at = struct.pack, struct.unpack
+local pack, unpack_at, concat, pcall = struct.pack, struct.unpack, table.concat, pcall
 
-local NEVER = math.huge
+local KEYS, NEVER = KEYS, math.huge
+
+-- Whole numbers below this are exact. A debt beyond it has lost count, and is not refunded.
+local WHOLE = 2 ^ 53
 
 -- Rounding errors are far below this part of a nanosecond, so an instant that is whole stays whole.
 local HAIR = 2 ^ -10
@@ -31,15 +34,26 @@ local function from_now(microseconds, nanoseconds)
   return (microseconds - now) * 1000 + nanoseconds - nanos
 end
 
--- How many whole periods of some microseconds have passed, and the nanoseconds since the last.
-local function laps(period)
-  local lap = floor(now / period)
-  return lap, (now - lap * period) * 1000 + nanos
+-- Each `period` of microseconds since the clock's zero has `span` ticks. This is when one begins.
+local function tick_begins(tick, period, span)
+  local part, rest = tick % span, period % span
+  local microseconds = (tick - part) / span * period + (period - rest) / span * part
+  return from_now(microseconds, ceil(rest * part * 1000 / span))
+end
+
+-- The tick that it is now, and when that began.
+local function tick_now(period, span)
+  -- This is never too early, and seldom too late.
+  local guess = floor((now + 3) / period * span)
+  for back = 0, 5 do
+    local began = tick_begins(guess - back, period, span)
+    if began <= 0 then return guess - back, began end
+  end
 end
 
 -- Nothing is written until every request has been served, and then each key once.
 local function write(key, value, milliseconds)
-  values[key], writes[key] = value, ceil(min(milliseconds, 3e12))
+  values[key], writes[key] = value, milliseconds
 end
 
 local primitives = {}

@@ -6,6 +6,9 @@
 local TAKE, PEEK, CHARGE, SETTLE, PAUSE, RESET, SWAP = 0, 1, 2, 3, 4, 5, 6
 local ADMITTED, REFUSED, CONTROL, DAMAGED = 0, 1, 2, 3
 
+-- How many milliseconds a key lives whose state matters for ever: 95 years.
+local LONGEST = 3e12
+
 local batch, plans, replies = ARGV[1], {}, {}
 local costs, readies, pieces = {}, {}, {}
 
@@ -26,7 +29,7 @@ local function read_plan(text)
 end
 
 local function answer(status, wait, paused, rest)
-  return pack('<BddI2', status, wait, paused, #rest) .. rest
+  return pack('<BddI2c0', status, wait, paused, #rest, rest)
 end
 
 -- Replaces the control record if it is the one that was expected, and answers with what is there.
@@ -46,16 +49,18 @@ end
 local function consider(plan, paused, at)
   local earliest, latest
   earliest, latest, capacity, insists, at = unpack_at('<dddd', batch, at)
-  local instant, is_patient = max(earliest, paused), true
+  local instant, is_patient = earliest > paused and earliest or paused, true
   for index = 1, #plan do
+    local part = plan[index]
     costs[index], at = unpack_at('<d', batch, at)
     -- Only a call that the rates admit may lay claim to permits.
     if instant > latest then insists = 0 end
-    local ready = plan[index].ready(costs[index])
-    readies[index], instant = ready, max(instant, ready)
-    is_patient = is_patient and ready <= plan[index].patience
+    local ready = part.ready(costs[index])
+    if ready > instant then instant = ready end
+    readies[index], is_patient = ready, is_patient and ready <= part.patience
   end
-  return instant, is_patient and instant <= latest and instant < NEVER
+  -- A wait that 64 bits cannot hold is endless to the caller.
+  return instant, is_patient and instant <= latest and instant < 2 ^ 64
 end
 
 local function serve(verb, plan, key, at)
@@ -70,13 +75,14 @@ local function serve(verb, plan, key, at)
       epoch, paused, from = its_epoch, its_pause - age, rest
     end
   end
-  is_changed = verb == RESET or verb == PAUSE
+  is_changed = verb == RESET
   for index = 1, #plan do
     from = plan[index].load(record, from, age)
   end
 
   local status, instant, reports = ADMITTED, 0, ''
-  local held = max(paused, from_now(plan.paused_us, plan.paused_ns))
+  local held = from_now(plan.paused_us, plan.paused_ns)
+  if paused > held then held = paused end
   if verb <= CHARGE then
     local fits
     instant, fits = consider(plan, held, at)
@@ -92,19 +98,21 @@ local function serve(verb, plan, key, at)
     if real_cost > cost then a, b, c = part.take(real_cost - cost, 0) else a, b, c = part.settle(cost, real_cost, a, b, c) end
     reports = pack('<dddddd', 0, a or 0, b or 0, c or 0, 0, 0)
   elseif verb == PAUSE then
-    paused = max(paused, (unpack_at('<d', batch, at)))
+    local length = unpack_at('<d', batch, at)
+    if length > 0 then paused, is_changed = max(paused, length), true end
   elseif plan[1].reset then
     plan[1].reset()
   end
 
   if is_changed then
-    local life = max(paused, 0)
+    local life = paused > 0 and paused or 0
     pieces[1] = pack('<dddd', epoch, now, nanos, paused)
     for index = 1, #plan do
-      local state, matters = plan[index].save()
-      pieces[index + 1], life = state, max(life, matters)
+      local matters, head, tail = plan[index].save()
+      if matters > life then life = matters end
+      pieces[2 * index], pieces[2 * index + 1] = head, tail or ''
     end
-    write(key, table.concat(pieces, '', 1, #plan + 1), life / 1e6 + plan.grace)
+    write(key, concat(pieces, '', 1, 2 * #plan + 1), life / 1e6 + plan.grace)
   end
   return answer(status, instant, held, reports)
 end
@@ -129,10 +137,11 @@ while at <= #batch do
     local plan = plans[plan_at] or read_plan(ARGV[plan_at])
     local control = control_at > 0 and (values[KEYS[control_at]] or '')
     plans[plan_at] = plan
-    if control and control:sub(1, 8) ~= plan.version then
+    if control and control ~= plan.control and control:sub(1, 8) ~= plan.version then
       reply = answer(CONTROL, 0, 0, control)
     else
       local is_served
+      plan.control = control
       is_served, reply = pcall(serve, verb, plan, KEYS[request_keys_at], at)
       if not is_served then reply = answer(DAMAGED, 0, 0, '') end
     end
@@ -140,11 +149,11 @@ while at <= #batch do
   replies[#replies + 1], at = reply, at + size
 end
 
-local reply = table.concat(replies)
+local reply = concat(replies)
 if next(writes) then
   redis.call('SET', KEYS[1], reply, 'PX', receipt_life)
   for key, life in pairs(writes) do
-    redis.call('SET', key, values[key], 'PX', life)
+    redis.call('SET', key, values[key], 'PX', ceil(min(life, LONGEST)))
   end
 end
 return reply

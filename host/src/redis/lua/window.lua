@@ -1,19 +1,14 @@
 -- sliding_window, sliding_log, sliding_counter, and fixed_window as a counter of one bucket.
 --
--- A period of some microseconds has `span` ticks, of which `ticks` pass in `length` nanoseconds.
+-- A period has `span` ticks. A call counts from its own, or if it `rounds_up` from the next.
 -- Each bucket in use is an entry: the tick of its latest call, and its count. The newest is `last`
 -- and `newest`. The older ones stay packed, and are read only as far as is needed.
-function primitives.window(period, span, ticks, length, lead, buckets, limit)
+function primitives.window(period, span, rounds_up, buckets, limit)
   local ENTRY, SIZE, MOST = '<I2I6', 8, 2 ^ 46
-  local used, last, newest, older
-  local first_tick, phase
-
-  local function tick_at(instant)
-    return first_tick + floor((phase + instant) * ticks / length)
-  end
+  local used, last, newest, older, stamp
 
   local function free_at(tick)
-    return ceil((tick + span - first_tick) * length / ticks) - phase
+    return tick_begins(tick + span, period, span)
   end
 
   local function bucket_of(tick)
@@ -27,12 +22,13 @@ function primitives.window(period, span, ticks, length, lead, buckets, limit)
   end
 
   local function load(record, at)
-    first_tick, phase = laps(period)
-    first_tick, last = first_tick * span, -NEVER
+    local current, began = tick_now(period, span)
+    stamp, last = began < 0 and current + rounds_up or current, -NEVER
     if record then used, last, newest, older, at = unpack_at('<dddI2c0', record, at) end
-    local expired = tick_at(0) - span
+    local expired = current - span
     if last <= expired then
-      used, last, newest, older = 0, -NEVER, 0, ''
+      -- An emptied window still keeps a clock that goes back out of the ones before it.
+      used, last, newest, older = 0, current, 0, ''
     end
     local kept = 1
     while kept < #older do
@@ -57,13 +53,17 @@ function primitives.window(period, span, ticks, length, lead, buckets, limit)
   end
 
   local function take(cost)
-    local stamp = max(tick_at(lead), last)
-    if newest > 0 and stamp ~= last and bucket_of(stamp) ~= bucket_of(last) then
-      older, newest = older .. pack(ENTRY, last % 65536, newest), 0
+    if stamp > last then
+      if newest > 0 and bucket_of(stamp) ~= bucket_of(last) then
+        older, newest = older .. pack(ENTRY, last % 65536, newest), 0
+      end
+      last = stamp
     end
-    cost = min(cost, MOST - used)
-    used, last, newest, is_changed = used + cost, stamp, newest + cost, true
-    return stamp, 0, 0
+    -- A cost that cannot all be counted is not refunded.
+    local granted = last
+    if cost > MOST - used then cost, granted = MOST - used, NEVER end
+    used, newest, is_changed = used + cost, newest + cost, true
+    return granted, 0, 0
   end
 
   local function settle(cost, real_cost, granted)
@@ -91,7 +91,7 @@ function primitives.window(period, span, ticks, length, lead, buckets, limit)
   end
 
   local function save()
-    return pack('<dddI2', used, last, newest, #older) .. older, free_at(last)
+    return used > 0 and free_at(last) or 0, pack('<dddI2', used, last, newest, #older), older
   end
 
   return load, ready, take, settle, report, save
