@@ -63,12 +63,15 @@ pub fn take_turns(
     run::steps(steps, subject, |step, now, key| {
         limiters.iter().for_each(|(_, clock)| clock.set(Duration::from_nanos(now)));
         let (limiter, _) = turns.next().expect("a limiter");
-        act(limiter, &mut named, step, key)
-            .unwrap_or_else(|error| Answer { error: Some(error.to_string()), ..Answer::default() })
+        act(limiter, &mut named, step, key).unwrap_or_else(mistaken)
     })
 }
 
-fn act<'a>(
+pub fn mistaken(error: ConfigError) -> Answer {
+    Answer { error: Some(error.to_string()), ..Answer::default() }
+}
+
+pub fn act<'a>(
     limiter: &'a Limiter,
     named: &mut HashMap<String, Decision<'a>>,
     step: &Step,
@@ -100,7 +103,7 @@ fn act<'a>(
     Ok(Answer::default())
 }
 
-fn describe(decision: &Decision<'_>, part: Option<usize>) -> Answer {
+pub fn describe(decision: &Decision<'_>, part: Option<usize>) -> Answer {
     let time = |time: Option<Duration>| Some(time.map_or(NEVER, |time| time.as_nanos() as u64));
     let part = part.map(|index| decision.limits().nth(index).expect("a stacked limit"));
     Answer {

@@ -45,23 +45,35 @@ pub fn replay(cases: &[Case], target: Target, subject: Option<&str>) -> (usize, 
     (replayed, beyond)
 }
 
+/// The time and key of each repeat of a step.
+pub fn repeats<'a>(
+    step: &'a Step,
+    subject: Option<&'a str>,
+) -> impl Iterator<Item = (u64, Option<String>)> {
+    let key = step.key.as_deref().or(subject);
+    (0..step.times.unwrap_or(1)).map(move |repeat| {
+        let key = key.map(|key| if step.numbered { format!("{key}{repeat}") } else { key.into() });
+        (step.at.0 + repeat * step.every.0, key)
+    })
+}
+
 /// Gives `call` each repeat of each step, with its time and key, up to the first mismatch.
 pub fn steps(
     steps: &[Step],
     subject: Option<&str>,
     mut call: impl FnMut(&Step, u64, Option<&str>) -> Answer,
 ) -> Result<(), String> {
-    for step in steps {
-        let key = step.key.as_deref().or(subject);
-        let (mut admitted, mut last) = (0, Answer::default());
-        for repeat in 0..step.times.unwrap_or(1) {
-            let numbered = key.filter(|_| step.numbered).map(|key| format!("{key}{repeat}"));
-            last = call(step, step.at.0 + repeat * step.every.0, numbered.as_deref().or(key));
-            admitted += u64::from(last.allowed);
-        }
-        check(step, admitted, &last).map_err(|mismatch| format!("{}: {mismatch}", step.source))?;
-    }
-    Ok(())
+    steps.iter().try_for_each(|step| {
+        judge(step, repeats(step, subject).map(|(now, key)| call(step, now, key.as_deref())))
+    })
+}
+
+/// Compares the answers to a step's repeats with what it expects.
+pub fn judge(step: &Step, answers: impl Iterator<Item = Answer>) -> Result<(), String> {
+    let mut admitted = 0;
+    let last = answers.inspect(|answer| admitted += u64::from(answer.allowed)).last();
+    let mismatch = check(step, admitted, &last.unwrap_or_default());
+    mismatch.map_err(|mismatch| format!("{}: {mismatch}", step.source))
 }
 
 fn check(step: &Step, admitted: u64, answer: &Answer) -> Result<(), String> {
