@@ -14,15 +14,20 @@ pub const END: u64 = 50 * YEAR;
 /// The instant of something that never happens.
 pub const NEVER: u64 = u64::MAX;
 
-/// A run for each of the first `count` seeds, or for those in `RILLGATE_SEEDS`.
-pub fn runs(algorithm: Algorithm, count: u64) -> impl Iterator<Item = Run> {
+/// The first `count` seeds, or those in `RILLGATE_SEEDS`.
+pub fn seeds(count: u64) -> Range<u64> {
     let parse = |text: String| -> Option<Range<u64>> {
         let (from, to) = text.split_once("..")?;
         Some(from.parse().ok()?..to.parse().ok()?)
     };
     let chosen = std::env::var("RILLGATE_SEEDS").ok();
     let seeds = chosen.map(|text| parse(text).expect("write RILLGATE_SEEDS as FROM..TO"));
-    seeds.unwrap_or(0..count).map(move |seed| Run::new(algorithm, seed))
+    seeds.unwrap_or(0..count)
+}
+
+/// A run for each of the [`seeds`].
+pub fn runs(algorithm: Algorithm, count: u64) -> impl Iterator<Item = Run> {
+    seeds(count).map(move |seed| Run::new(algorithm, seed))
 }
 
 /// A call for a numbered key. Key 0 stands for no key.
@@ -86,7 +91,7 @@ impl Run {
 
     /// The instant at which a wait that starts now ends.
     pub fn after(&self, wait: Option<Duration>) -> u64 {
-        wait.map_or(NEVER, |wait| self.now() + wait.as_nanos() as u64)
+        wait.map_or(NEVER, |wait| self.now().saturating_add(wait.as_nanos() as u64))
     }
 
     pub fn note(&mut self, what: impl std::fmt::Display) {

@@ -4,12 +4,16 @@
 
 mod access;
 mod batches;
+mod breaker_traces;
 mod breakers;
 mod changes;
 #[path = "../processes/child.rs"]
 #[allow(dead_code)]
 mod child;
 mod cluster;
+#[path = "../model/config.rs"]
+#[allow(dead_code)]
+mod config;
 #[path = "../processes/counter.rs"]
 #[allow(dead_code)]
 mod counter;
@@ -19,6 +23,7 @@ mod forks;
 #[path = "../replay/format.rs"]
 #[allow(dead_code)]
 mod format;
+mod gateway;
 #[path = "../replay/guava.rs"]
 mod guava;
 #[path = "../replay/hosted.rs"]
@@ -31,11 +36,21 @@ mod limits;
 mod os;
 mod outages;
 mod permits;
+#[path = "../model/run.rs"]
+#[allow(dead_code)]
+mod play;
 mod proxy;
+mod range;
+#[path = "../replay/run.rs"]
+mod run;
 #[path = "../replay/run.rs"]
 mod run;
 mod server;
+mod server;
 mod support;
 mod tls;
+mod traces;
+mod traces_doubt;
+mod traces_permits;
 mod vectors;
 mod waiting;
