@@ -3,7 +3,7 @@
 PYTHON ?= python3
 PY_BIN := $(CURDIR)/target/python/bin
 PY_SOURCES := Cargo.toml Cargo.lock pyproject.toml $(wildcard */Cargo.toml py/rillgate/*.py*) \
-	$(shell find core/src host/src py/src -name '*.rs')
+	$(shell find core/src host/src py/src -name '*.rs' -o -name '*.lua')
 
 # The other interpreters come from conda-forge, unless PYTHON_3.10 and so on name installed ones.
 PY_VERSIONS := 3.10 3.14 3.14t
@@ -20,7 +20,7 @@ PY_RUNS := $(PY_VERSIONS:%=python-tests-%)
 .PHONY: python-tests python-lint python-tests-here $(PY_RUNS)
 
 # Two at a time, as the builds and the tests are mostly on one core.
-python-tests: target/c/librillgate.so
+python-tests: target/c/librillgate.so servers
 	$(MAKE) --no-print-directory --output-sync -j2 python-lint python-tests-here $(PY_RUNS)
 
 python-lint: target/python/installed
@@ -30,10 +30,10 @@ python-lint: target/python/installed
 	cd target/python && $(PY_BIN)/python -m mypy.stubtest rillgate
 
 # Its tests of installing use the quick builds' directory, so the free-threaded build goes first.
-python-tests-here: target/python/installed target/c/librillgate.so | target/python-3.14t/installed
+python-tests-here: target/python/installed target/c/librillgate.so servers | target/python-3.14t/installed
 	$(PY_QUICK) $(PY_BIN)/python -m pytest -q
 
-$(PY_RUNS): python-tests-%: target/python-%/installed target/c/librillgate.so
+$(PY_RUNS): python-tests-%: target/python-%/installed target/c/librillgate.so servers
 	target/python-$*/bin/python -m pytest -q -m 'not install'
 
 target/python/tools: py/requirements.txt

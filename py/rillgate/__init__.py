@@ -32,6 +32,9 @@ from ._native import (
     Stats,
     __version__,
     decide_all,
+    decide_all_async,
+    flush,
+    flush_async,
     remove_store,
 )
 
@@ -60,5 +63,8 @@ __all__ = [
     "StoreUnavailable",
     "__version__",
     "decide_all",
+    "decide_all_async",
+    "flush",
+    "flush_async",
     "remove_store",
 ]

@@ -14,7 +14,7 @@ class CostTooLarge(ValueError):
 
 
 class StoreUnavailable(Exception):
-    """A shared store is full, damaged, another user's or not supported here."""
+    """Redis has failed, or shared memory is full, damaged, another user's or not supported."""
 
     __module__ = "rillgate"
 

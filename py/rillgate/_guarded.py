@@ -24,7 +24,7 @@ async def call(
 ) -> Any:
     """Awaits `function`, or what it has returned if it was `started` already."""
     try:
-        attempt, work = started or (circuit._begin(), None)
+        attempt, work = started or (circuit._begin() or await circuit._begin_async(), None)
     except Rejected as error:
         return await _fall_back(circuit, error, args, kwargs)
     try:

@@ -33,9 +33,13 @@ __all__ = [
     "Semaphore",
     "Standing",
     "Stats",
+    "_Bell",
     "_Waiter",
     "__version__",
     "decide_all",
+    "decide_all_async",
+    "flush",
+    "flush_async",
     "remove_store",
 ]
 
@@ -48,6 +52,8 @@ _Key: TypeAlias = str | bytes | None
 _Time: TypeAlias = float | timedelta
 _Costs: TypeAlias = Mapping[str, int]
 _State: TypeAlias = Literal["closed", "open", "half_open"]
+_OnStoreError: TypeAlias = Literal["local", "allow", "deny", "raise"]
+_Later: TypeAlias = Coroutine[Any, Any, _T]
 _Algorithm: TypeAlias = Literal[
     "sliding_window",
     "sliding_log",
@@ -96,6 +102,18 @@ class Call:
 
         Sleep for its `wait`, then go. Windows take no reservations.
         """
+    def try_acquire_async(self, key: _Key = None, cost: int = 1) -> _Later[bool]:
+        """`try_acquire` for asyncio and trio."""
+    def decide_async(self, key: _Key = None, cost: int = 1) -> _Later[Decision]:
+        """`decide` for asyncio and trio."""
+    def peek_async(self, key: _Key = None, cost: int = 1) -> _Later[Decision]:
+        """`peek` for asyncio and trio."""
+    def charge_async(self, key: _Key = None, cost: int = 1) -> _Later[Decision]:
+        """`charge` for asyncio and trio."""
+    def reserve_async(
+        self, key: _Key = None, cost: int = 1, max_wait: _Time | None = None
+    ) -> _Later[Decision]:
+        """`reserve` for asyncio and trio."""
     def acquire(self, key: _Key = None, cost: int = 1, timeout: _Time | None = None) -> Decision:
         """Waits for its turn, in order of arrival, and takes the cost.
 
@@ -146,7 +164,7 @@ class Limiter(Call):
     """One or more rate limits, such as "100/minute; 5000/day", applied to each key separately.
 
     By default that means never more than 100 in any minute. With `store="shm://NAMESPACE"` and a
-    `name`, it holds across all the processes of a host.
+    `name`, it holds across all the processes of a host, and with a Redis URL across hosts.
     """
 
     def __new__(
@@ -160,14 +178,19 @@ class Limiter(Call):
         queue: int | None = None,
         warmup: _Time | None = None,
         cold_factor: float | None = None,
+        spring_gateway: str | None = None,
         store: str = "memory",
         name: str | None = None,
+        on_store_error: _OnStoreError = "local",
         max_keys: int | None = None,
         clock: ManualClock | None = None,
     ) -> Self: ...
     @property
     def rate(self) -> str:
         """The rate that is in force."""
+    @property
+    def store_error(self) -> str | None:
+        """Why its last request to Redis failed, or None."""
     def pause(self, key: _Key = None, seconds: _Time = 30) -> None:
         """Refuses a key, or with none every key, as after an upstream 429. A pause only extends."""
     def reset(self, key: _Key = None) -> None:
@@ -179,6 +202,14 @@ class Limiter(Call):
 
         A burst that was given stays, and one that was not follows the rate.
         """
+    def pause_async(self, key: _Key = None, seconds: _Time = 30) -> _Later[None]:
+        """`pause` for asyncio and trio."""
+    def reset_async(self, key: _Key = None) -> _Later[None]:
+        """`reset` for asyncio and trio."""
+    def clear_async(self) -> _Later[None]:
+        """`clear` for asyncio and trio."""
+    def set_rate_async(self, rate: str, burst: int | None = None) -> _Later[None]:
+        """`set_rate` for asyncio and trio."""
     def stats(self) -> Stats:
         """Counts what the limiter holds. This reads every slot, and holds up no decision."""
 
@@ -209,7 +240,7 @@ class Decision:
         """The seconds that `acquire` waited, or that a reservation must sleep before it goes."""
     @property
     def degraded(self) -> bool:
-        """Whether the table was full, so that the key may have been refused early."""
+        """Whether `on_store_error` decided, or a full table may have refused the key early."""
     @property
     def limits(self) -> list[Standing]:
         """Every limit, in the order written."""
@@ -220,6 +251,10 @@ class Decision:
         """
     def refund(self) -> None:
         """Settles for nothing. To count only failures, decide first and refund on success."""
+    def settle_async(self, real_cost: int) -> _Later[None]:
+        """`settle`, and then `flush_async`."""
+    def refund_async(self) -> _Later[None]:
+        """`refund`, and then `flush_async`."""
     def __bool__(self) -> bool: ...
     def __enter__(self) -> Self: ...
     def __exit__(
@@ -271,7 +306,10 @@ class Stats:
         """How much memory is allocated."""
     @property
     def degraded(self) -> int:
-        """How many decisions were made for a key that found the table full."""
+        """How many decisions were left to `on_store_error`, or found the table full."""
+    @property
+    def store_down(self) -> bool:
+        """Whether its last request to Redis failed."""
 
 @disjoint_base
 class Permits:
@@ -299,6 +337,10 @@ class Permits:
         """`acquire` for asyncio and trio. One that is cancelled loses no permit."""
     def available(self, key: _Key = None) -> int:
         """How many of a key's permits a new call could take now: none, while others wait."""
+    def try_acquire_async(self, key: _Key = None, cost: int = 1) -> _Later[Permit | None]:
+        """`try_acquire` for asyncio and trio."""
+    def available_async(self, key: _Key = None) -> _Later[int]:
+        """`available` for asyncio and trio."""
     def __enter__(self) -> Permit: ...
     def __exit__(
         self,
@@ -340,7 +382,7 @@ class Semaphore(Permits):
     """A fair, weighted limit on how much runs at once, with the same capacity for each key.
 
     With `store="shm://NAMESPACE"` and a `name`, it holds across all the processes of a host, and
-    the permits of one that dies come back.
+    with a Redis URL across hosts. The permits of a process that dies come back.
     """
 
     def __new__(
@@ -349,6 +391,7 @@ class Semaphore(Permits):
         *,
         store: str = "memory",
         name: str | None = None,
+        on_store_error: _OnStoreError = "local",
         max_keys: int | None = None,
         clock: ManualClock | None = None,
     ) -> Self: ...
@@ -362,6 +405,7 @@ class Semaphore(Permits):
         slow_after: _Time | None = None,
         store: str = "memory",
         name: str | None = None,
+        on_store_error: _OnStoreError = "local",
         max_keys: int | None = None,
         clock: ManualClock | None = None,
     ) -> Semaphore:
@@ -372,8 +416,13 @@ class Semaphore(Permits):
     @property
     def waiters(self) -> int:
         """How many calls are waiting in this process."""
+    @property
+    def store_error(self) -> str | None:
+        """Why its last request to Redis failed, or None."""
     def resize(self, capacity: int) -> None:
         """Changes every key's capacity. Permits that are held stay held."""
+    def resize_async(self, capacity: int) -> _Later[None]:
+        """`resize` for asyncio and trio."""
 
 @final
 class Permit:
@@ -412,6 +461,7 @@ class Budget:
         concurrency: int | None = None,
         store: str = "memory",
         name: str | None = None,
+        on_store_error: _OnStoreError = "local",
         max_keys: int | None = None,
         clock: ManualClock | None = None,
     ) -> Self: ...
@@ -437,6 +487,19 @@ class Budget:
         """Admits nothing for a key, or with none for any, as after a 429. A pause only extends."""
     def set_rate(self, name: str, rate: str) -> None:
         """Changes one rate, and keeps what each key has used."""
+    def try_acquire_async(self, costs: _Costs, key: _Key = None) -> _Later[Grant | None]:
+        """`try_acquire` for asyncio and trio."""
+    def remaining_async(self, key: _Key = None) -> _Later[dict[str, int]]:
+        """`remaining` for asyncio and trio."""
+    def in_flight_async(self, key: _Key = None) -> _Later[int]:
+        """`in_flight` for asyncio and trio."""
+    def pause_async(self, key: _Key = None, seconds: _Time = 30) -> _Later[None]:
+        """`pause` for asyncio and trio."""
+    def set_rate_async(self, name: str, rate: str) -> _Later[None]:
+        """`set_rate` for asyncio and trio."""
+    @property
+    def store_error(self) -> str | None:
+        """Why its last request to Redis failed, or None."""
     def __call__(
         self,
         *args: NoReturn,
@@ -462,6 +525,10 @@ class Grant:
         """
     def refund(self) -> None:
         """Ends a call that was never made, and gives back what is still counted of it."""
+    def settle_async(self, costs: _Costs) -> _Later[None]:
+        """`settle`, and then `flush_async`."""
+    def refund_async(self) -> _Later[None]:
+        """`refund`, and then `flush_async`."""
     def release(self) -> None:
         """Ends the call, and leaves it to be settled later."""
     def __enter__(self) -> Self: ...
@@ -502,6 +569,16 @@ class Circuit:
         """Admits every call, and counts none, until the circuit is forced open or reset."""
     def reset(self) -> None:
         """Closes the circuit with an empty window, and ends any forcing."""
+    def state_async(self) -> _Later[_State]:
+        """`state` for asyncio and trio."""
+    def try_acquire_async(self, key: _Key = None) -> _Later[Attempt | None]:
+        """`try_acquire` for asyncio and trio."""
+    def force_open_async(self) -> _Later[None]:
+        """`force_open` for asyncio and trio."""
+    def force_closed_async(self) -> _Later[None]:
+        """`force_closed` for asyncio and trio."""
+    def reset_async(self) -> _Later[None]:
+        """`reset` for asyncio and trio."""
     def __enter__(self) -> Attempt: ...
     def __exit__(
         self,
@@ -524,7 +601,9 @@ class Circuit:
     ) -> Callable[_P, _T]: ...
     @overload
     def __call__(self, /, *, key: _Term[_Key] = None) -> _Decorator: ...
-    def _begin(self) -> Attempt: ...
+    def _begin(self) -> Attempt | None:
+        """Admits a call or raises, unless Redis must be asked."""
+    def _begin_async(self) -> _Later[Attempt]: ...
     def _run(
         self, function: Callable[..., _T], args: tuple[Any, ...], kwargs: dict[str, Any], /
     ) -> _T: ...
@@ -561,9 +640,13 @@ class CircuitBreaker(Circuit):
         on_change: Callable[[str | None, _State, _State], object] | None = None,
         store: str = "memory",
         name: str | None = None,
+        on_store_error: _OnStoreError = "local",
         max_keys: int | None = None,
         clock: ManualClock | None = None,
     ) -> Self: ...
+    @property
+    def store_error(self) -> str | None:
+        """Why its last request to Redis failed, or None."""
 
 @final
 class Attempt:
@@ -644,16 +727,39 @@ class _Waiter(Generic[_T]):
     """A wait that has not begun. Polling it joins its queue, and closing it leaves."""
 
     def __class_getitem__(cls, key: Any) -> GenericAlias: ...
+    @property
+    def is_remote(self) -> bool:
+        """Whether it may wait for Redis."""
     def poll(self, wake: Callable[[], object] | None = None) -> _T | None:
         """The result, or None. Then any thread may call `wake`, when it is time to poll again."""
+    def poll_for(self, bell: _Bell) -> _T | None:
+        """The same, but it rings `bell` with its `id`."""
     def close(self) -> None:
         """Leaves the queue, and gives back anything that was taken for it."""
+
+@final
+class _Bell:
+    """A file that is readable while any of its waiters has been woken."""
+
+    def __new__(cls) -> Self: ...
+    def fileno(self) -> int: ...
+    def take(self) -> list[int]:
+        """The `id` of each waiter that has been woken since it was last asked."""
 
 def decide_all(*calls: Call) -> Decision:
     """Decides several calls as one: all are charged, or none is.
 
     For example, `decide_all(users.key(user), addresses.key(ip))`.
     """
+
+def decide_all_async(*calls: Call) -> _Later[Decision]:
+    """`decide_all` for asyncio and trio."""
+
+def flush() -> None:
+    """Waits until Redis has every release, refund and result of this process, or has failed."""
+
+def flush_async() -> _Later[None]:
+    """`flush` for asyncio and trio."""
 
 def remove_store(store: str) -> None:
     """Deletes all that is kept in a shared store, such as "shm://myapp".

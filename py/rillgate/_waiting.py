@@ -11,7 +11,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _loops
+from . import _inbox, _loops
 
 if TYPE_CHECKING:
     from ._native import Acquiring, _Waiter
@@ -27,16 +27,21 @@ def block(waiter: _Waiter[T]) -> T:
     wake = partial(wakes.put, None)
     try:
         result = waiter.poll(wake)
-        if result is None and _loops.running():
-            advice = "use `async with` or `await acquire_async()`"
-            message = f"this wait blocks the running event loop: {advice}"
-            warnings.warn(message, RuntimeWarning, stacklevel=_caller_level())
+        if result is None:
+            warn_of_blocking()
         while result is None:
             wakes.get()
             result = waiter.poll(wake)
         return result
     finally:
         waiter.close()
+
+
+def warn_of_blocking() -> None:
+    if _loops.running():
+        advice = "use `async with`, or await `acquire_async()` or the call's own `_async` twin"
+        message = f"this wait blocks the running event loop: {advice}"
+        warnings.warn(message, RuntimeWarning, stacklevel=_caller_level())
 
 
 def _caller_level() -> int:
@@ -93,6 +98,8 @@ async def wait(waiter: _Waiter[T]) -> T:
         result = waiter.poll()
         while result is None:
             loop = _loops.current()
+            if waiter.is_remote and _inbox.IS_SUPPORTED and isinstance(loop, _loops.Asyncio):
+                return await _inbox.wait(loop.loop, waiter)
             woken = loop.event()
             result = waiter.poll(partial(wake_on, loop, waiter, woken.set))
             if result is None:
@@ -101,6 +108,11 @@ async def wait(waiter: _Waiter[T]) -> T:
         return result
     finally:
         waiter.close()
+
+
+async def answer(waiter: _Waiter[tuple[T]]) -> T:
+    """What an `_async` twin returns."""
+    return (await wait(waiter))[0]
 
 
 async def enter(acquiring: Acquiring[T]) -> T:

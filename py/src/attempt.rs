@@ -60,7 +60,7 @@ impl Attempt {
     fn _expiry(&self) -> Option<Waiter> {
         self.circuit.get().rules.timeout?;
         let expiry = lock(&self.running).as_ref()?.expiry();
-        Some(Waiter::new(async move {
+        Some(Waiter::new(false, async move {
             expiry.await;
             Ok(true)
         }))

@@ -8,12 +8,15 @@ use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 use rillgate::StateChange;
 
-use crate::circuit::{Circuit, Rules, state_name};
+use crate::circuit::{Circuit, state_name};
 use crate::convert::bounded;
 use crate::errors::{self, ConfigError};
+use crate::hot;
 use crate::options::{Options, Recipe, Reduced, callable, pass_on, plain, set_up, time};
 use crate::python::notify;
+use crate::rules::Rules;
 use crate::view::View;
+use crate::waiter::{Callback, READS_REPLIES};
 
 /// Stops calling a service that is failing, for each key separately.
 ///
@@ -22,8 +25,8 @@ use crate::view::View;
 pub struct CircuitBreaker {
     recipe: Recipe,
     /// The listener's one reference, which only this shows to the collector. Whatever can make the
-    /// breaker call it keeps this alive.
-    on_change: Option<Arc<Py<PyAny>>>,
+    /// breaker call it keeps this alive. A reply from Redis cannot, so there it is not shown.
+    on_change: Option<Arc<Callback>>,
 }
 
 /// A function of the error, or classes for `isinstance`.
@@ -51,10 +54,14 @@ fn text<'py>(py: Python<'py>, key: &[u8]) -> Bound<'py, PyString> {
         .unwrap_or_else(|_| PyString::new(py, &String::from_utf8_lossy(key)))
 }
 
-fn announce(listener: &Py<PyAny>, StateChange { key, from, to, .. }: StateChange<'_>) {
+fn announce(listener: &Callback, StateChange { key, from, to, .. }: StateChange<'_>) {
     Python::try_attach(|py| {
         let key = || key.map(|key| text(py, key));
-        notify(listener.bind(py), || (key(), state_name(from), state_name(to)));
+        let earlier = READS_REPLIES.replace(READS_REPLIES.get() || hot::frame(py) == 0);
+        if let Some(listener) = &listener.0 {
+            notify(listener.bind(py), || (key(), state_name(from), state_name(to)));
+        }
+        READS_REPLIES.set(earlier);
     });
 }
 
@@ -65,7 +72,7 @@ impl CircuitBreaker {
     #[pyo3(text_signature = "(*, failure_rate=0.5, failure_count=None, consecutive_failures=20, \
         slow_rate=None, slow_after=None, min_calls=20, window=10, open_for=5, probes=1, probe_timeout=30, \
         timeout=None, concurrency=None, fallback=None, ignore=None, is_failure=None, on_change=None, \
-        store='memory', name=None, max_keys=None, clock=None)")]
+        store='memory', name=None, on_store_error='local', max_keys=None, clock=None)")]
     fn new(
         py: Python<'_>,
         options: Option<&Bound<'_, PyDict>>,
@@ -96,14 +103,21 @@ impl CircuitBreaker {
             ignore: options.take("ignore", errors_to_ignore)?,
             is_failure: options.take("is_failure", callable)?,
         };
-        let on_change = options.take("on_change", callable)?.map(Arc::new);
+        let on_change = options.take("on_change", callable)?.map(|it| Arc::new(Callback(Some(it))));
         if let Some(listener) = on_change.clone() {
             builder = builder.on_change(move |change| announce(&listener, change));
         }
         set_up!(builder, options);
-        let this = Self { recipe: options.finish()?, on_change };
+        let recipe = options.finish()?;
         let breaker = py.detach(|| builder.build()).map_err(errors::config)?;
+        let this = Self { recipe, on_change: on_change.filter(|_| !breaker.is_remote()) };
         Ok(PyClassInitializer::from(Circuit::new(breaker, rules, View::WHOLE)).add_subclass(this))
+    }
+
+    /// Why its last request to Redis failed, or None.
+    #[getter]
+    fn store_error(this: &Bound<'_, Self>) -> Option<String> {
+        this.as_super().get().breaker.store_error().map(|error| error.to_string())
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
@@ -115,6 +129,8 @@ impl CircuitBreaker {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.recipe.0).and(visit.call(self.on_change.as_deref()))
+        visit
+            .call(&self.recipe.0)
+            .and(visit.call(self.on_change.as_ref().and_then(|it| it.0.as_ref())))
     }
 }

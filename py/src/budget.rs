@@ -1,20 +1,20 @@
-//! Budgets and their grants.
-
-use std::sync::{Mutex, OnceLock};
+//! Budgets.
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyMapping};
+use pyo3::types::{IntoPyDict, PyDict, PyMapping};
 use pyo3::{PyTraverseError, PyVisit};
 use rillgate::{Account, Spend};
 
 use crate::acquiring::Acquiring;
-use crate::convert::{self, Key, Time, bounded, seconds};
-use crate::errors::{self, ConfigError};
+use crate::convert::{self, Key, Time, bounded};
+use crate::errors::{self, ConfigError, Raise};
+use crate::grant::Grant;
+use crate::limiter;
 use crate::options::{Options, Recipe, Reduced, pass_on, plain, set_up};
+use crate::twins::{Coroutine, block, detached, none, twin};
 use crate::view::decorate;
 use crate::waiter::Waiter;
-use crate::{limiter, lock};
 
 /// A cost for each of some rates, by name.
 pub struct Costs(Vec<(String, u64)>);
@@ -33,7 +33,7 @@ impl FromPyObject<'_, '_> for Costs {
 }
 
 impl Costs {
-    fn named(&self) -> impl Iterator<Item = (&str, u64)> {
+    pub fn named(&self) -> impl Iterator<Item = (&str, u64)> {
         self.0.iter().map(|(name, cost)| (name.as_str(), *cost))
     }
 
@@ -71,7 +71,6 @@ fn rate(name: &str, rate: &Bound<'_, PyAny>) -> PyResult<rillgate::Builder> {
 #[pyclass(frozen, subclass, weakref, module = "rillgate")]
 pub struct Budget {
     budget: rillgate::Budget,
-    names: Vec<String>,
     rates: Py<PyDict>,
     recipe: Recipe,
 }
@@ -79,6 +78,19 @@ pub struct Budget {
 impl Budget {
     fn account(&self, key: Option<Key<'_>>) -> Account<'_> {
         account(&self.budget, key.as_ref().map(|key| &*key.0))
+    }
+
+    async fn try_spend(&self, spend: Spend<'_>) -> PyResult<Option<Grant>> {
+        let grant = spend.try_acquire_async().await.map_err(Raise::raise)?;
+        Ok(grant.map(|grant| Grant::new(&self.budget, grant)))
+    }
+
+    async fn left(&self, key: Option<Key<'_>>) -> Result<Vec<(&str, u64)>, rillgate::ConfigError> {
+        let (account, mut left) = (self.account(key), Vec::new());
+        for name in Vec::from_iter(self.budget.names()) {
+            left.push((name, account.remaining_async(name).await?));
+        }
+        Ok(left)
     }
 
     fn waiter(
@@ -89,7 +101,7 @@ impl Budget {
     ) -> PyResult<Waiter> {
         let _ = costs.spend(self.account(None))?;
         let (budget, key) = (self.budget.clone(), key.map(|key| key.0.into_owned()));
-        Ok(Waiter::new(async move {
+        Ok(Waiter::new(budget.is_remote(), async move {
             let turn = costs
                 .spend(account(&budget, key.as_deref()))?
                 .acquire_async(timeout.map(|it| it.0));
@@ -103,37 +115,48 @@ impl Budget {
     #[new]
     #[pyo3(signature = (rates, **options))]
     #[pyo3(
-        text_signature = "(rates, *, concurrency=None, store='memory', name=None, max_keys=None, clock=None)"
+        text_signature = "(rates, *, concurrency=None, store='memory', name=None, on_store_error='local', \
+        max_keys=None, clock=None)"
     )]
     fn new(rates: &Bound<'_, PyAny>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
         let (py, mut builder) = (rates.py(), rillgate::Budget::builder());
-        let (mut options, mut names, kept) =
-            (Options::new(py, options)?, Vec::new(), PyDict::new(py));
+        let (mut options, kept) = (Options::new(py, options)?, PyDict::new(py));
         for (name, given) in
             entries(rates, "rates must be a mapping, such as {'tokens': '200_000/minute'}")?
         {
             builder = builder.rate(&name, rate(&name, &given)?);
             kept.set_item(&name, given)?;
-            names.push(name);
         }
         pass_on!(builder, options: concurrency by bounded);
         set_up!(builder, options);
         let (recipe, rates) = (options.finish()?, kept.unbind());
-        Ok(Self {
-            budget: py.detach(|| builder.build()).map_err(errors::config)?,
-            names,
-            rates,
-            recipe,
-        })
+        Ok(Self { budget: py.detach(|| builder.build()).map_err(errors::config)?, rates, recipe })
     }
 
     /// Takes the costs if they all fit, or else returns None. Every rate must be named.
     #[pyo3(signature = (costs, key = None))]
-    fn try_acquire(&self, costs: Costs, key: Option<Key<'_>>) -> PyResult<Option<Grant>> {
-        Ok(costs
-            .spend(self.account(key))?
-            .try_acquire()
-            .map(|grant| Grant::new(&self.budget, grant)))
+    fn try_acquire(
+        &self,
+        py: Python<'_>,
+        costs: Costs,
+        key: Option<Key<'_>>,
+    ) -> PyResult<Option<Grant>> {
+        let spend = costs.spend(self.account(key))?;
+        if self.budget.is_remote() {
+            return detached(py, true, self.try_spend(spend));
+        }
+        Ok(spend.try_acquire().map(|grant| Grant::new(&self.budget, grant)))
+    }
+
+    /// `try_acquire` for asyncio and trio.
+    #[pyo3(signature = (costs, key = None))]
+    fn try_acquire_async<'py>(
+        this: &Bound<'py, Self>,
+        costs: Costs,
+        key: Option<Key<'_>>,
+    ) -> Coroutine<'py> {
+        let _ = costs.spend(this.get().account(None))?;
+        twin!(this, key => this.try_spend(costs.spend(this.account(key))?).await)
     }
 
     /// Waits until the costs all fit, in order of arrival, and holds nothing meanwhile.
@@ -154,7 +177,6 @@ impl Budget {
     #[pyo3(signature = (costs, key = None, timeout = None))]
     fn acquire_async(
         &self,
-
         costs: Costs,
         key: Option<Key<'_>>,
         timeout: Option<Time>,
@@ -169,17 +191,28 @@ impl Budget {
         py: Python<'py>,
         key: Option<Key<'_>>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (account, remaining) = (self.account(key), PyDict::new(py));
-        for name in &self.names {
-            remaining.set_item(name, account.remaining(name).map_err(errors::config)?)?;
-        }
-        Ok(remaining)
+        block(py, self.budget.is_remote(), self.left(key))?.into_py_dict(py)
+    }
+
+    /// `remaining` for asyncio and trio.
+    #[pyo3(signature = (key = None))]
+    fn remaining_async<'py>(this: &Bound<'py, Self>, key: Option<Key<'_>>) -> Coroutine<'py> {
+        twin!(this, key => {
+            let left = this.left(key).await.map_err(errors::config)?;
+            Python::attach(|py| left.into_py_dict(py).map(Bound::unbind))
+        })
     }
 
     /// How many grants are held.
     #[pyo3(signature = (key = None))]
-    fn in_flight(&self, key: Option<Key<'_>>) -> u64 {
-        self.account(key).in_flight()
+    fn in_flight(&self, py: Python<'_>, key: Option<Key<'_>>) -> PyResult<u64> {
+        block(py, self.budget.is_remote(), self.account(key).in_flight_async())
+    }
+
+    /// `in_flight` for asyncio and trio.
+    #[pyo3(signature = (key = None))]
+    fn in_flight_async<'py>(this: &Bound<'py, Self>, key: Option<Key<'_>>) -> Coroutine<'py> {
+        twin!(this, key => this.account(key).in_flight_async().await)
     }
 
     /// How many calls are waiting in this process.
@@ -188,15 +221,36 @@ impl Budget {
         self.budget.waiters()
     }
 
+    /// Why its last request to Redis failed, or None.
+    #[getter]
+    fn store_error(&self) -> Option<String> {
+        self.budget.store_error().map(|error| error.to_string())
+    }
+
     /// Admits nothing for a key, or with none for any, as after a 429. A pause only extends.
     #[pyo3(signature = (key = None, seconds = Time::PAUSE), text_signature = "($self, key=None, seconds=30)")]
-    fn pause(&self, key: Option<Key<'_>>, seconds: Time) {
-        self.account(key).pause(seconds.0);
+    fn pause(&self, py: Python<'_>, key: Option<Key<'_>>, seconds: Time) -> PyResult<()> {
+        block(py, self.budget.is_remote(), self.account(key).pause_async(seconds.0))
+    }
+
+    /// `pause` for asyncio and trio.
+    #[pyo3(signature = (key = None, seconds = Time::PAUSE), text_signature = "($self, key=None, seconds=30)")]
+    fn pause_async<'py>(
+        this: &Bound<'py, Self>,
+        key: Option<Key<'_>>,
+        seconds: Time,
+    ) -> Coroutine<'py> {
+        twin!(this, key => this.account(key).pause_async(seconds.0).await.map(none))
     }
 
     /// Changes one rate, and keeps what each key has used.
     fn set_rate(&self, py: Python<'_>, name: &str, rate: &str) -> PyResult<()> {
-        py.detach(|| self.budget.set_rate(name, rate)).map_err(errors::config)
+        detached(py, self.budget.is_remote(), self.budget.set_rate_async(name, rate))
+    }
+
+    /// `set_rate` for asyncio and trio.
+    fn set_rate_async<'py>(this: &Bound<'py, Self>, name: String, rate: String) -> Coroutine<'py> {
+        twin!(this => this.budget.set_rate_async(&name, &rate).await.map(none))
     }
 
     #[pyo3(signature = (*, costs, key = None, timeout = None))]
@@ -220,90 +274,5 @@ impl Budget {
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.rates).and(visit.call(&self.recipe.0))
-    }
-}
-
-/// A call that a budget has admitted. One that is never settled stays fully charged.
-///
-/// It is in flight until it is settled or released, its `with` block ends, or it is garbage.
-#[pyclass(frozen, module = "rillgate")]
-pub struct Grant {
-    /// The seconds that it waited.
-    #[pyo3(get)]
-    wait: f64,
-    budget: rillgate::Budget,
-    /// `None` once it is settled, and while one thread is releasing it.
-    grant: Mutex<Option<rillgate::Grant<'static>>>,
-    /// The first settling that was asked for, or `None` for a refund.
-    real: OnceLock<Option<Costs>>,
-}
-
-impl Grant {
-    fn new(budget: &rillgate::Budget, grant: rillgate::Grant<'_>) -> Self {
-        let wait = seconds(Some(grant.wait()));
-        let grant = Mutex::new(Some(grant.into_owned()));
-        Self { wait, budget: budget.clone(), grant, real: OnceLock::new() }
-    }
-
-    fn take(&self) -> Option<rillgate::Grant<'static>> {
-        lock(&self.grant).take()
-    }
-
-    /// Carries out any settling. A thread that finds the grant gone leaves that to the one that has it.
-    fn conclude(&self) {
-        match self.real.get().and_then(|real| Some((self.take()?, real))) {
-            // Its names have been checked.
-            Some((grant, Some(real))) => _ = grant.settle(real.named()),
-            Some((grant, None)) => grant.refund(),
-            None => {}
-        }
-    }
-}
-
-#[pymethods]
-impl Grant {
-    /// Ends the call, and corrects the rates that are named to their real costs.
-    ///
-    /// Only the first settling counts.
-    fn settle(&self, costs: Costs) -> PyResult<()> {
-        // A wrong name leaves the grant as it was.
-        let known = costs.named().try_for_each(|(name, _)| self.budget.remaining(name).map(drop));
-        known.map_err(errors::config)?;
-        let _ = self.real.set(Some(costs));
-        self.conclude();
-        Ok(())
-    }
-
-    /// Ends a call that was never made, and gives back what is still counted of it.
-    fn refund(&self) {
-        let _ = self.real.set(None);
-        self.conclude();
-    }
-
-    /// Ends the call, and leaves it to be settled later.
-    fn release(&self) {
-        if let Some(mut grant) = self.take() {
-            grant.release();
-            *lock(&self.grant) = Some(grant);
-            self.conclude();
-        }
-    }
-
-    fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        this
-    }
-
-    #[pyo3(signature = (_kind, _error, _traceback, /))]
-    fn __exit__(
-        &self,
-        _kind: &Bound<'_, PyAny>,
-        _error: &Bound<'_, PyAny>,
-        _traceback: &Bound<'_, PyAny>,
-    ) {
-        self.release();
-    }
-
-    fn __repr__(&self) -> &'static str {
-        if self.real.get().is_none() { "<Grant unsettled>" } else { "<Grant settled>" }
     }
 }

@@ -8,6 +8,7 @@ use crate::acquiring::Acquiring;
 use crate::convert::{self, Cost, Key, Time};
 use crate::decision::Decision;
 use crate::options::Reduced;
+use crate::twins::{Coroutine, answer, detached, twin};
 use crate::view::{View, decorate};
 use crate::waiter::Waiter;
 use crate::{errors, hot};
@@ -19,6 +20,7 @@ use crate::{errors, hot};
 pub struct Call {
     pub limiter: rillgate::Limiter,
     pub view: View,
+    pub is_remote: bool,
 }
 
 #[inline(always)]
@@ -34,6 +36,10 @@ pub fn call<'a>(
 }
 
 impl Call {
+    pub fn new(limiter: rillgate::Limiter, view: View) -> Self {
+        Self { is_remote: limiter.is_remote(), limiter, view }
+    }
+
     #[inline]
     pub fn call(&self, key: Option<Key<'_>>, cost: Cost) -> rillgate::Call<'_> {
         let (key, cost) = self.view.fill(key, cost);
@@ -43,13 +49,13 @@ impl Call {
     fn waiter(&self, key: Option<Key<'_>>, cost: Cost, timeout: Option<Time>) -> Waiter {
         let (limiter, (key, cost)) = (self.limiter.clone(), self.view.fill(key, cost));
         let key = key.map(|key| key.into_owned());
-        Waiter::new(async move {
+        Waiter::new(self.is_remote, async move {
             let turn = call(&limiter, key.as_deref(), cost).acquire_async(timeout.map(|it| it.0));
             turn.await.as_mut().map(Decision::from).map_err(|it| errors::rejected(it.clone()))
         })
     }
 
-    /// The decision of a call that need not wait.
+    /// The decision of a call that need not wait, even for Redis.
     #[inline]
     fn at_once<'py>(
         &self,
@@ -57,11 +63,25 @@ impl Call {
         key: &Option<Key<'_>>,
         cost: Cost,
     ) -> Option<PyResult<Bound<'py, PyAny>>> {
+        if self.is_remote {
+            return None;
+        }
         let mut decision = self.call(key.as_ref().map(Key::borrowed), cost).decide();
         decision
             .allowed()
             .then(|| Bound::new(py, Decision::from(&mut decision)).map(Bound::into_any))
     }
+}
+
+/// A decision by `$here`, or on Redis by its `$twin`.
+macro_rules! decided {
+    ($py:ident, $this:ident, $call:expr, $here:ident, $twin:ident) => {{
+        let call = $call;
+        match $this.is_remote {
+            false => Ok(Decision::from(&mut call.$here())),
+            true => detached($py, true, call.$twin()).map(Decision::of),
+        }
+    }};
 }
 
 #[pymethods]
@@ -77,31 +97,41 @@ impl Call {
     }
 
     fn _narrow(this: &Bound<'_, Self>, key: Option<&[u8]>, cost: u64) -> Self {
-        Self { limiter: this.get().limiter.clone(), view: this.get().view.narrow(this, key, cost) }
+        Self::new(this.get().limiter.clone(), this.get().view.narrow(this, key, cost))
     }
 
-    /// `hot` defines `try_acquire`, and leaves to this the arguments that it does not know.
+    /// `hot` defines `try_acquire`, and leaves to this Redis and the arguments that it does not know.
     #[pyo3(name = "try_acquire", signature = (key = None, cost = Cost(None)))]
-    fn try_acquire_slowly(&self, key: Option<Key<'_>>, cost: Cost) -> bool {
-        self.call(key, cost).try_acquire()
+    fn try_acquire_slowly(
+        &self,
+        py: Python<'_>,
+        key: Option<Key<'_>>,
+        cost: Cost,
+    ) -> PyResult<bool> {
+        let call = self.call(key, cost);
+        if self.is_remote {
+            detached(py, true, call.try_acquire_async())
+        } else {
+            Ok(call.try_acquire())
+        }
     }
 
     /// Takes the cost if every limit has room, and says where the key stands.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
-    fn decide(&self, key: Option<Key<'_>>, cost: Cost) -> Decision {
-        Decision::from(&mut self.call(key, cost).decide())
+    fn decide(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Decision> {
+        decided!(py, self, self.call(key, cost), decide, decide_async)
     }
 
     /// Says whether the cost would fit, and takes nothing.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
-    fn peek(&self, key: Option<Key<'_>>, cost: Cost) -> Decision {
-        Decision::from(&mut self.call(key, cost).peek())
+    fn peek(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Decision> {
+        decided!(py, self, self.call(key, cost), peek, peek_async)
     }
 
     /// Takes the cost whether or not it fits, which may leave a debt.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
-    fn charge(&self, key: Option<Key<'_>>, cost: Cost) -> Decision {
-        Decision::from(&mut self.call(key, cost).charge())
+    fn charge(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Decision> {
+        decided!(py, self, self.call(key, cost), charge, charge_async)
     }
 
     /// Books the first free turn, unless it is more than `max_wait` away.
@@ -111,14 +141,69 @@ impl Call {
     #[pyo3(text_signature = "($self, key=None, cost=1, max_wait=None)")]
     fn reserve(
         &self,
+        py: Python<'_>,
         key: Option<Key<'_>>,
         cost: Cost,
         max_wait: Option<Time>,
     ) -> PyResult<Decision> {
-        self.call(key, cost)
-            .reserve(max_wait.map(|it| it.0))
-            .map(|mut it| Decision::from(&mut it))
-            .map_err(errors::config)
+        let (call, max_wait) = (self.call(key, cost), max_wait.map(|it| it.0));
+        if self.is_remote {
+            return detached(py, true, call.reserve_async(max_wait)).map(Decision::of);
+        }
+        call.reserve(max_wait).map(|mut it| Decision::from(&mut it)).map_err(errors::config)
+    }
+
+    /// `try_acquire` for asyncio and trio.
+    #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
+    fn try_acquire_async<'py>(
+        this: &Bound<'py, Self>,
+        key: Option<Key<'_>>,
+        cost: Cost,
+    ) -> Coroutine<'py> {
+        twin!(this, key => this.call(key, cost).try_acquire_async().await)
+    }
+
+    /// `decide` for asyncio and trio.
+    #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
+    fn decide_async<'py>(
+        this: &Bound<'py, Self>,
+        key: Option<Key<'_>>,
+        cost: Cost,
+    ) -> Coroutine<'py> {
+        twin!(this, key => this.call(key, cost).decide_async().await.map(Decision::of))
+    }
+
+    /// `peek` for asyncio and trio.
+    #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
+    fn peek_async<'py>(
+        this: &Bound<'py, Self>,
+        key: Option<Key<'_>>,
+        cost: Cost,
+    ) -> Coroutine<'py> {
+        twin!(this, key => this.call(key, cost).peek_async().await.map(Decision::of))
+    }
+
+    /// `charge` for asyncio and trio.
+    #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
+    fn charge_async<'py>(
+        this: &Bound<'py, Self>,
+        key: Option<Key<'_>>,
+        cost: Cost,
+    ) -> Coroutine<'py> {
+        twin!(this, key => this.call(key, cost).charge_async().await.map(Decision::of))
+    }
+
+    /// `reserve` for asyncio and trio.
+    #[pyo3(signature = (key = None, cost = Cost(None), max_wait = None))]
+    #[pyo3(text_signature = "($self, key=None, cost=1, max_wait=None)")]
+    fn reserve_async<'py>(
+        this: &Bound<'py, Self>,
+        key: Option<Key<'_>>,
+        cost: Cost,
+        max_wait: Option<Time>,
+    ) -> Coroutine<'py> {
+        let max_wait = max_wait.map(|it| it.0);
+        twin!(this, key => this.call(key, cost).reserve_async(max_wait).await.map(Decision::of))
     }
 
     /// Waits for its turn, in order of arrival, and takes the cost.
@@ -203,8 +288,27 @@ impl Call {
 #[pyfunction]
 #[pyo3(signature = (*calls))]
 pub fn decide_all(calls: &Bound<'_, PyTuple>) -> PyResult<Decision> {
-    let calls =
-        calls.iter_borrowed().map(|call| Ok(call.cast::<Call>()?)).collect::<PyResult<Vec<_>>>()?;
+    let (py, calls) = (calls.py(), cast(calls)?);
+    let is_remote = calls.iter().any(|call| call.get().is_remote);
     let calls = calls.iter().map(|call| call.get().call(None, Cost(None)));
+    if is_remote {
+        let decided = rillgate::decide_all_async(Vec::from_iter(calls));
+        return detached(py, true, decided).map(Decision::of);
+    }
     Ok(Decision::from(&mut rillgate::decide_all(calls)))
+}
+
+/// `decide_all` for asyncio and trio.
+#[pyfunction]
+#[pyo3(signature = (*calls))]
+pub fn decide_all_async<'py>(calls: &Bound<'py, PyTuple>) -> Coroutine<'py> {
+    let owners = Vec::from_iter(cast(calls)?.into_iter().map(|call| call.to_owned().unbind()));
+    answer(calls.py(), async move {
+        let calls = Vec::from_iter(owners.iter().map(|call| call.get().call(None, Cost(None))));
+        rillgate::decide_all_async(calls).await.map(Decision::of)
+    })
+}
+
+fn cast<'a, 'py>(calls: &'a Bound<'py, PyTuple>) -> PyResult<Vec<Borrowed<'a, 'py, Call>>> {
+    calls.iter_borrowed().map(|call| Ok(call.cast::<Call>()?)).collect()
 }

@@ -1,63 +1,19 @@
 //! One key of a breaker, and the calls that run behind it.
 
-use std::time::Duration;
-
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple, PyType};
+use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use rillgate::{CircuitState, Rejected, Running, Verdict};
+use rillgate::{CircuitState, Guard, Rejected, Running};
 
 use crate::attempt::Attempt;
 use crate::convert::{Cost, Key};
-use crate::entered::{Entered, Frame, verdict};
+use crate::entered::{Entered, Frame};
 use crate::imports::imports;
 use crate::options::Reduced;
-use crate::semaphore::Permits;
+use crate::rules::Rules;
+use crate::twins::{Coroutine, block, none, twin, warn};
 use crate::view::View;
 use crate::{errors, helper, hot, python};
-
-/// What is done around each call.
-pub struct Rules {
-    pub timeout: Option<Duration>,
-    pub concurrency: Option<Py<Permits>>,
-    pub fallback: Option<Py<PyAny>>,
-    pub ignore: Option<Py<PyAny>>,
-    pub is_failure: Option<Py<PyAny>>,
-}
-
-impl Rules {
-    fn clone_ref(&self, py: Python<'_>) -> Self {
-        let [fallback, ignore, is_failure] = [&self.fallback, &self.ignore, &self.is_failure]
-            .map(|it| it.as_ref().map(|it| it.clone_ref(py)));
-        let concurrency = self.concurrency.as_ref().map(|it| it.clone_ref(py));
-        Self { timeout: self.timeout, concurrency, fallback, ignore, is_failure }
-    }
-
-    #[inline]
-    pub fn returned(&self, running: Running<'_>, result: &Bound<'_, PyAny>) -> PyResult<()> {
-        let judge =
-            |it: &Py<PyAny>| python::call(it.bind(result.py()), (result,), None)?.is_truthy();
-        let is_failure = self.is_failure.as_ref().map_or(Ok(false), judge)?;
-        running.end(if is_failure { Verdict::Failure } else { Verdict::Success });
-        Ok(())
-    }
-
-    /// Ends a call that raised, and says whether a fallback stands in for it.
-    pub fn raised(&self, running: Running<'_>, error: &Bound<'_, PyAny>) -> PyResult<bool> {
-        if verdict(error) == Verdict::Ignored {
-            return Ok(false);
-        }
-        let is_ignored = match self.ignore.as_ref().map(|it| it.bind(error.py())) {
-            None => false,
-            Some(test) if test.is_callable() && !test.is_instance_of::<PyType>() => {
-                python::call(test, (error,), None)?.is_truthy()?
-            }
-            Some(classes) => error.is_instance(classes)?,
-        };
-        Ok(running.end(if is_ignored { Verdict::Ignored } else { Verdict::Failure })
-            == Verdict::Failure)
-    }
-}
 
 pub fn state_name(state: CircuitState) -> &'static str {
     match state {
@@ -72,7 +28,9 @@ pub fn state_name(state: CircuitState) -> &'static str {
 /// `with` and `async with` count a block as a call, and as a decorator it guards a function.
 #[pyclass(frozen, subclass, weakref, module = "rillgate")]
 pub struct Circuit {
-    breaker: rillgate::CircuitBreaker,
+    pub breaker: rillgate::CircuitBreaker,
+    /// Whether the breaker or its permits are on Redis.
+    is_remote: bool,
     pub rules: Rules,
     view: View,
     entered: Entered<Attempt>,
@@ -80,7 +38,9 @@ pub struct Circuit {
 
 impl Circuit {
     pub fn new(breaker: rillgate::CircuitBreaker, rules: Rules, view: View) -> Self {
-        Self { breaker, rules, view, entered: Entered::new() }
+        let is_remote =
+            breaker.is_remote() || rules.concurrency.iter().any(|it| it.get().is_remote);
+        Self { breaker, is_remote, rules, view, entered: Entered::new() }
     }
 
     #[inline]
@@ -89,8 +49,8 @@ impl Circuit {
         key.map_or_else(|| (&self.breaker).into(), |key| self.breaker.key(&key))
     }
 
-    #[inline]
-    fn begin(&self, key: Option<Key<'_>>) -> Result<Running<'_>, Rejected> {
+    #[inline(always)]
+    fn guard(&self, key: Option<Key<'_>>) -> Guard<'_> {
         let mut guard = self.circuit(key).guard();
         if let Some(timeout) = self.rules.timeout {
             guard = guard.timeout(timeout);
@@ -98,7 +58,54 @@ impl Circuit {
         if let Some(permits) = &self.rules.concurrency {
             guard = guard.concurrency(permits.get().permits(None, Cost(None)));
         }
-        guard.begin()
+        guard
+    }
+
+    /// Goes before [`begin`](Self::begin).
+    #[inline]
+    fn warn(&self, py: Python<'_>) -> PyResult<()> {
+        if self.is_remote { warn(py) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn begin(&self, py: Python<'_>, key: Option<Key<'_>>) -> Result<Running<'_>, Rejected> {
+        let guard = self.guard(key);
+        if self.is_remote { begin_detached(py, guard) } else { guard.begin() }
+    }
+
+    /// A coroutine for what `then` makes of an admission or a rejection.
+    fn begin_later<'py, T: for<'any> IntoPyObject<'any>>(
+        this: &Bound<'py, Self>,
+        key: Option<Key<'_>>,
+        then: impl FnOnce(&Bound<'_, Self>, Result<Running<'_>, Rejected>) -> PyResult<T>
+        + Send
+        + 'static,
+    ) -> Coroutine<'py> {
+        let owner = this.clone().unbind();
+        twin!(this, key => {
+            let begun = this.guard(key).begin_async().await;
+            Python::attach(|py| then(owner.bind(py), begun))
+        })
+    }
+
+    fn attempt(this: &Bound<'_, Self>, begun: Result<Running<'_>, Rejected>) -> PyResult<Attempt> {
+        begun.map(|running| Attempt::new(this, running)).map_err(errors::rejected)
+    }
+
+    fn attempt_or_none(
+        this: &Bound<'_, Self>,
+        begun: Result<Running<'_>, Rejected>,
+    ) -> PyResult<Option<Attempt>> {
+        match begun {
+            Ok(_) | Err(Rejected::StoreUnavailable(_)) => Self::attempt(this, begun).map(Some),
+            Err(_) => Ok(None),
+        }
+    }
+
+    fn hold(this: &Bound<'_, Self>, frame: Frame, attempt: Attempt) -> PyResult<Py<Attempt>> {
+        let attempt = Py::new(this.py(), attempt)?;
+        this.get().entered.push(frame, attempt.clone_ref(this.py()));
+        Ok(attempt)
     }
 
     /// Calls `function` if it has `begun`.
@@ -113,6 +120,8 @@ impl Circuit {
         let (py, own) = (this.py(), this.get());
         let running = match begun {
             Ok(running) => running,
+            // A fallback would hide a wrong password.
+            Err(failed @ Rejected::StoreUnavailable(_)) => return Err(errors::rejected(failed)),
             Err(rejected) => {
                 return own._fall_back(errors::rejected(rejected).value(py), args, kwargs);
             }
@@ -148,14 +157,26 @@ impl Circuit {
 
     /// "closed", "open" or "half_open". A circuit whose open time is up is half open.
     #[getter]
-    pub fn state(&self) -> &'static str {
-        state_name(self.circuit(None).state())
+    fn state(&self, py: Python<'_>) -> PyResult<&'static str> {
+        block(py, self.breaker.is_remote(), self.circuit(None).state_async()).map(state_name)
+    }
+
+    /// `state` for asyncio and trio.
+    fn state_async<'py>(this: &Bound<'py, Self>) -> Coroutine<'py> {
+        twin!(this => this.circuit(None).state_async().await.map(state_name))
     }
 
     /// Admits a call, or returns None if the circuit is open or has all its probes out.
     #[pyo3(signature = (key = None))]
-    fn try_acquire(this: &Bound<'_, Self>, key: Option<Key<'_>>) -> Option<Attempt> {
-        this.get().begin(key).ok().map(|running| Attempt::new(this, running))
+    fn try_acquire(this: &Bound<'_, Self>, key: Option<Key<'_>>) -> PyResult<Option<Attempt>> {
+        this.get().warn(this.py())?;
+        Self::attempt_or_none(this, this.get().begin(this.py(), key))
+    }
+
+    /// `try_acquire` for asyncio and trio.
+    #[pyo3(signature = (key = None))]
+    fn try_acquire_async<'py>(this: &Bound<'py, Self>, key: Option<Key<'_>>) -> Coroutine<'py> {
+        Self::begin_later(this, key, Self::attempt_or_none)
     }
 
     /// Calls `function` if the circuit admits it, and otherwise raises `CircuitOpen`.
@@ -169,7 +190,11 @@ impl Circuit {
         kwargs: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let kwargs = kwargs.unwrap_or_else(|| PyDict::new(this.py()));
-        match this.get().begin(None) {
+        if this.get().is_remote && is_async(function)? {
+            return Self::call_async(this, function, args, Some(kwargs));
+        }
+        this.get().warn(this.py())?;
+        match this.get().begin(this.py(), None) {
             // The caller expects the refusal, or the fallback's answer, when it awaits.
             Err(_) if is_async(function)? => Self::call_async(this, function, args, Some(kwargs)),
             begun => Self::run(this, begun, function, args, &kwargs),
@@ -189,22 +214,43 @@ impl Circuit {
     }
 
     /// Refuses every call until the circuit is forced closed or reset.
-    fn force_open(&self) -> PyResult<()> {
-        self.circuit(None).force_open().map_err(errors::config)
+    fn force_open(&self, py: Python<'_>) -> PyResult<()> {
+        block(py, self.breaker.is_remote(), self.circuit(None).force_open_async())
     }
 
     /// Admits every call, and counts none, until the circuit is forced open or reset.
-    fn force_closed(&self) -> PyResult<()> {
-        self.circuit(None).force_closed().map_err(errors::config)
+    fn force_closed(&self, py: Python<'_>) -> PyResult<()> {
+        block(py, self.breaker.is_remote(), self.circuit(None).force_closed_async())
     }
 
     /// Closes the circuit with an empty window, and ends any forcing.
-    fn reset(&self) {
-        self.circuit(None).reset();
+    fn reset(&self, py: Python<'_>) -> PyResult<()> {
+        block(py, self.breaker.is_remote(), self.circuit(None).reset_async())
     }
 
-    fn _begin(this: &Bound<'_, Self>) -> PyResult<Attempt> {
-        this.get().begin(None).map(|running| Attempt::new(this, running)).map_err(errors::rejected)
+    /// `force_open` for asyncio and trio.
+    fn force_open_async<'py>(this: &Bound<'py, Self>) -> Coroutine<'py> {
+        twin!(this => this.circuit(None).force_open_async().await.map(none))
+    }
+
+    /// `force_closed` for asyncio and trio.
+    fn force_closed_async<'py>(this: &Bound<'py, Self>) -> Coroutine<'py> {
+        twin!(this => this.circuit(None).force_closed_async().await.map(none))
+    }
+
+    /// `reset` for asyncio and trio.
+    fn reset_async<'py>(this: &Bound<'py, Self>) -> Coroutine<'py> {
+        twin!(this => this.circuit(None).reset_async().await.map(none))
+    }
+
+    /// Admits a call or raises, unless Redis must be asked.
+    fn _begin(this: &Bound<'_, Self>) -> PyResult<Option<Attempt>> {
+        let own = this.get();
+        (!own.is_remote).then(|| Self::attempt(this, own.begin(this.py(), None))).transpose()
+    }
+
+    fn _begin_async<'py>(this: &Bound<'py, Self>) -> Coroutine<'py> {
+        Self::begin_later(this, None, Self::attempt)
     }
 
     #[pyo3(signature = (function, args, kwargs, /))]
@@ -214,7 +260,8 @@ impl Circuit {
         args: &Bound<'py, PyTuple>,
         kwargs: &Bound<'py, PyDict>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        Self::run(this, this.get().begin(None), function, args, kwargs)
+        this.get().warn(this.py())?;
+        Self::run(this, this.get().begin(this.py(), None), function, args, kwargs)
     }
 
     /// What the fallback returns for `error`, which with no fallback is raised.
@@ -231,10 +278,10 @@ impl Circuit {
         python::call(fallback.bind(error.py()), PyTuple::new(error.py(), args)?, Some(kwargs))
     }
 
-    fn __enter__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, Attempt>> {
-        let attempt = Bound::new(this.py(), Self::_begin(this)?)?;
-        this.get().entered.push(Frame::current(this.py()), attempt.clone().unbind());
-        Ok(attempt)
+    fn __enter__(this: &Bound<'_, Self>) -> PyResult<Py<Attempt>> {
+        this.get().warn(this.py())?;
+        let attempt = Self::attempt(this, this.get().begin(this.py(), None))?;
+        Self::hold(this, Frame::current(this.py()), attempt)
     }
 
     #[pyo3(signature = (kind, error, traceback, /))]
@@ -249,7 +296,13 @@ impl Circuit {
     }
 
     fn __aenter__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        hot::ready(Self::__enter__(this)?.into_any())
+        if !this.get().is_remote {
+            return hot::ready(Self::__enter__(this)?.into_bound(this.py()).into_any());
+        }
+        let frame = Frame::current(this.py());
+        Self::begin_later(this, None, move |this, begun| {
+            Self::hold(this, frame, Self::attempt(this, begun)?)
+        })
     }
 
     #[pyo3(signature = (kind, error, traceback, /))]
@@ -290,6 +343,11 @@ impl Circuit {
     fn __clear__(&self) {
         self.entered.clear();
     }
+}
+
+#[cold]
+fn begin_detached<'a>(py: Python<'_>, guard: Guard<'a>) -> Result<Running<'a>, Rejected> {
+    py.detach(|| guard.begin())
 }
 
 fn is_async(function: &Bound<'_, PyAny>) -> PyResult<bool> {

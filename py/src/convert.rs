@@ -42,6 +42,10 @@ impl Key<'_> {
     pub fn borrowed(&self) -> Key<'_> {
         Key(Cow::Borrowed(&self.0))
     }
+
+    pub fn into_owned(self) -> Key<'static> {
+        Key(Cow::Owned(self.0.into_owned()))
+    }
 }
 
 impl<'a> FromPyObject<'a, '_> for Key<'a> {

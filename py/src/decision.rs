@@ -9,6 +9,7 @@ use rillgate::{OwnedShare, Rejected};
 use smallvec::SmallVec;
 
 use crate::convert::{self, flag, seconds};
+use crate::twins::{Coroutine, flushed};
 use crate::{errors, lock};
 
 /// Where a key stands against one limit.
@@ -64,7 +65,7 @@ pub struct Decision {
     /// Whether the call may go.
     #[pyo3(get)]
     allowed: bool,
-    /// Whether the table was full, so that the key may have been refused early.
+    /// Whether `on_store_error` decided, or a full table may have refused the key early.
     #[pyo3(get)]
     degraded: bool,
     /// How many calls of cost 1 an idle key admits at once.
@@ -103,6 +104,10 @@ impl Limits {
 }
 
 impl Decision {
+    pub fn of(mut decision: rillgate::Decision<'_>) -> Self {
+        Self::from(&mut decision)
+    }
+
     fn correct(&self, real_cost: u64) {
         let mut limits = lock(&self.limits);
         let settled = Limits::Settled(limits.standings());
@@ -149,6 +154,18 @@ impl Decision {
     /// Settles for nothing. To count only failures, decide first and refund on success.
     fn refund(&self) {
         self.correct(0);
+    }
+
+    /// `settle`, and then `flush_async`.
+    fn settle_async<'py>(this: Bound<'py, Self>, real_cost: &Bound<'_, PyAny>) -> Coroutine<'py> {
+        let (py, this, cost) = (this.py(), this.unbind(), convert::cost(real_cost)?);
+        flushed(py, move || this.get().correct(cost))
+    }
+
+    /// `refund`, and then `flush_async`.
+    fn refund_async(this: Bound<'_, Self>) -> Coroutine<'_> {
+        let (py, this) = (this.py(), this.unbind());
+        flushed(py, move || this.get().refund())
     }
 
     fn __bool__(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The library's errors as the package's exceptions.
 
 use pyo3::prelude::*;
-use rillgate::Rejected;
+use rillgate::{Rejected, StoreError};
 
 use crate::convert::seconds;
 
@@ -39,6 +39,30 @@ pub fn rejected(rejected: Rejected) -> PyErr {
         Rejected::CostTooLarge => CostTooLarge::new_err(text),
         Rejected::ConcurrencyLimited => ConcurrencyLimited::new_err(text),
         Rejected::CircuitOpen { .. } => CircuitOpen::new_err((text, wait)),
+        Rejected::StoreUnavailable(error) => error.raise(),
         _ => RateLimited::new_err((text, wait)),
+    }
+}
+
+/// An error that has an exception.
+pub trait Raise {
+    fn raise(self) -> PyErr;
+}
+
+impl Raise for StoreError {
+    fn raise(self) -> PyErr {
+        config(self.into())
+    }
+}
+
+impl Raise for rillgate::ConfigError {
+    fn raise(self) -> PyErr {
+        config(self)
+    }
+}
+
+impl Raise for PyErr {
+    fn raise(self) -> PyErr {
+        self
     }
 }

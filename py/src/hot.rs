@@ -92,10 +92,11 @@ unsafe extern "C" fn try_acquire(
     unsafe {
         let py = Python::assume_attached();
         let own = Borrowed::from_ptr(py, this).cast_unchecked::<Call>();
-        let Call { limiter, view } = own.get();
+        let Call { limiter, view, is_remote } = own.get();
         let (mut key, mut cost) = (view.key.as_deref(), view.cost);
-        if (count == 0 && names.is_null())
-            || read(args, count, names, &mut key, &mut cost).is_some()
+        if !is_remote
+            && ((count == 0 && names.is_null())
+                || read(args, count, names, &mut key, &mut cost).is_some())
         {
             // After a panic, pyo3's method turns the next one into an exception.
             if let Ok(allowed) =

@@ -26,6 +26,8 @@ macro_rules! imports {
 imports! {
     block: "rillgate._waiting" "block",
     wait: "rillgate._waiting" "wait",
+    answer: "rillgate._waiting" "answer",
+    warn_of_blocking: "rillgate._waiting" "warn_of_blocking",
     enter: "rillgate._waiting" "enter",
     limit: "rillgate._decorators" "limit",
     guard: "rillgate._decorators" "guard",

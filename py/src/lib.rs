@@ -4,6 +4,7 @@
 
 mod acquiring;
 mod attempt;
+mod bell;
 mod breaker;
 mod budget;
 mod call;
@@ -13,13 +14,17 @@ mod convert;
 mod decision;
 mod entered;
 mod errors;
+mod grant;
 mod hot;
 mod imports;
 mod limiter;
 mod options;
 mod permit;
+mod permits;
 mod python;
+mod rules;
 mod semaphore;
+mod twins;
 mod view;
 mod waiter;
 
@@ -42,16 +47,20 @@ mod _native {
     use crate::{
         acquiring::Acquiring,
         attempt::Attempt,
+        bell::Bell,
         breaker::CircuitBreaker,
-        budget::{Budget, Grant},
-        call::{Call, decide_all},
+        budget::Budget,
+        call::{Call, decide_all, decide_all_async},
         circuit::Circuit,
         clock::ManualClock,
         decision::{Decision, Standing},
+        grant::Grant,
         limiter::{Limiter, Stats},
         permit::Permit,
+        permits::Permits,
         remove_store,
-        semaphore::{Permits, Semaphore},
+        semaphore::Semaphore,
+        twins::{flush, flush_async},
         waiter::Waiter,
     };
 

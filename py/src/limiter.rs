@@ -6,15 +6,16 @@ use pyo3::{PyTraverseError, PyVisit};
 use rillgate::Builder;
 
 use crate::call::Call;
-use crate::convert::{Cost, Key, Time, bounded};
+use crate::convert::{Cost, Key, Time, bounded, flag};
 use crate::errors;
 use crate::options::{Options, Recipe, Reduced, pass_on, plain, set_up, setting, time};
+use crate::twins::{Coroutine, block, detached, none, twin};
 use crate::view::View;
 
 /// One or more rate limits, such as "100/minute; 5000/day", applied to each key separately.
 ///
 /// By default that means never more than 100 in any minute. With `store="shm://NAMESPACE"` and a
-/// `name`, it holds across all the processes of a host.
+/// `name`, it holds across all the processes of a host, and with a Redis URL across hosts.
 #[pyclass(frozen, subclass, extends = Call, module = "rillgate")]
 pub struct Limiter {
     rate: String,
@@ -34,17 +35,20 @@ pub struct Stats {
     slots: usize,
     /// How much memory is allocated.
     bytes: usize,
-    /// How many decisions were made for a key that found the table full.
+    /// How many decisions were left to `on_store_error`, or found the table full.
     degraded: u64,
+    /// Whether its last request to Redis failed.
+    store_down: bool,
 }
 
 #[pymethods]
 impl Stats {
     fn __repr__(&self) -> String {
-        let Self { keys, paused_keys, waiters, slots, bytes, degraded } = self;
+        let Self { keys, paused_keys, waiters, slots, bytes, degraded, store_down } = self;
         format!(
             "Stats(keys={keys}, paused_keys={paused_keys}, waiters={waiters}, slots={slots}, \
-             bytes={bytes}, degraded={degraded})"
+             bytes={bytes}, degraded={degraded}, store_down={})",
+            flag(*store_down)
         )
     }
 }
@@ -60,6 +64,10 @@ pub fn builder(rate: &str, options: &mut Options<'_>) -> PyResult<Builder> {
     Ok(builder)
 }
 
+fn new_burst(burst: Option<&Bound<'_, PyAny>>) -> PyResult<Option<u64>> {
+    burst.map(|it| setting("burst", it, bounded)).transpose()
+}
+
 fn limiter<'a>(this: &'a Bound<'_, Limiter>) -> &'a rillgate::Limiter {
     &this.as_super().get().limiter
 }
@@ -70,7 +78,8 @@ impl Limiter {
     #[pyo3(signature = (rate, **options))]
     #[pyo3(
         text_signature = "(rate, *, algorithm=None, burst=None, start_empty=False, buckets=None, \
-        queue=None, warmup=None, cold_factor=None, store='memory', name=None, max_keys=None, clock=None)"
+        queue=None, warmup=None, cold_factor=None, spring_gateway=None, store='memory', name=None, \
+        on_store_error='local', max_keys=None, clock=None)"
     )]
     fn new(
         py: Python<'_>,
@@ -79,10 +88,13 @@ impl Limiter {
     ) -> PyResult<PyClassInitializer<Self>> {
         let mut options = Options::new(py, options)?;
         let mut builder = builder(&rate, &mut options)?;
+        if let Some(version) = options.take("spring_gateway", plain::<String>)? {
+            builder = builder.spring_gateway(&version);
+        }
         set_up!(builder, options);
         let recipe = options.finish()?;
         let limiter = py.detach(|| builder.build()).map_err(errors::config)?;
-        Ok(PyClassInitializer::from(Call { limiter, view: View::WHOLE })
+        Ok(PyClassInitializer::from(Call::new(limiter, View::WHOLE))
             .add_subclass(Self { rate, recipe }))
     }
 
@@ -92,22 +104,30 @@ impl Limiter {
         limiter(this).rate()
     }
 
+    /// Why its last request to Redis failed, or None.
+    #[getter]
+    fn store_error(this: &Bound<'_, Self>) -> Option<String> {
+        limiter(this).store_error().map(|error| error.to_string())
+    }
+
     /// Refuses a key, or with none every key, as after an upstream 429. A pause only extends.
     #[pyo3(signature = (key = None, seconds = Time::PAUSE), text_signature = "($self, key=None, seconds=30)")]
-    fn pause(this: &Bound<'_, Self>, key: Option<Key<'_>>, seconds: Time) {
-        this.as_super().get().call(key, Cost(None)).pause(seconds.0);
+    fn pause(this: &Bound<'_, Self>, key: Option<Key<'_>>, seconds: Time) -> PyResult<()> {
+        let own = this.as_super().get();
+        block(this.py(), own.is_remote, own.call(key, Cost(None)).pause_async(seconds.0))
     }
 
     /// Forgets what a key has used, and ends its pause.
     #[pyo3(signature = (key = None))]
-    fn reset(this: &Bound<'_, Self>, key: Option<Key<'_>>) {
-        this.as_super().get().call(key, Cost(None)).reset();
+    fn reset(this: &Bound<'_, Self>, key: Option<Key<'_>>) -> PyResult<()> {
+        let own = this.as_super().get();
+        block(this.py(), own.is_remote, own.call(key, Cost(None)).reset_async())
     }
 
     /// Forgets what every key has used, and ends every pause.
-    fn clear(this: &Bound<'_, Self>) {
+    fn clear(this: &Bound<'_, Self>) -> PyResult<()> {
         let limiter = limiter(this);
-        this.py().detach(|| limiter.clear());
+        detached(this.py(), limiter.is_remote(), limiter.clear_async())
     }
 
     /// Changes the rate, and keeps what each key has used.
@@ -119,20 +139,52 @@ impl Limiter {
         rate: &str,
         burst: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        let (limiter, burst) =
-            (limiter(this), burst.map(|it| setting("burst", it, bounded)).transpose()?);
-        let set = || {
-            burst.map_or_else(|| limiter.set_rate(rate), |it| limiter.set_rate_and_burst(rate, it))
-        };
-        this.py().detach(set).map_err(errors::config)
+        let (limiter, burst) = (limiter(this), new_burst(burst)?);
+        detached(this.py(), limiter.is_remote(), limiter.set_rate_async(rate, burst))
+    }
+
+    /// `pause` for asyncio and trio.
+    #[pyo3(signature = (key = None, seconds = Time::PAUSE), text_signature = "($self, key=None, seconds=30)")]
+    fn pause_async<'py>(
+        this: &Bound<'py, Self>,
+        key: Option<Key<'_>>,
+        seconds: Time,
+    ) -> Coroutine<'py> {
+        let this = this.as_super();
+        twin!(this, key => this.call(key, Cost(None)).pause_async(seconds.0).await.map(none))
+    }
+
+    /// `reset` for asyncio and trio.
+    #[pyo3(signature = (key = None))]
+    fn reset_async<'py>(this: &Bound<'py, Self>, key: Option<Key<'_>>) -> Coroutine<'py> {
+        let this = this.as_super();
+        twin!(this, key => this.call(key, Cost(None)).reset_async().await.map(none))
+    }
+
+    /// `clear` for asyncio and trio.
+    fn clear_async<'py>(this: &Bound<'py, Self>) -> Coroutine<'py> {
+        let this = this.as_super();
+        twin!(this => this.limiter.clear_async().await.map(none))
+    }
+
+    /// `set_rate` for asyncio and trio.
+    #[pyo3(signature = (rate, burst = None))]
+    fn set_rate_async<'py>(
+        this: &Bound<'py, Self>,
+        rate: String,
+        burst: Option<&Bound<'_, PyAny>>,
+    ) -> Coroutine<'py> {
+        let (this, burst) = (this.as_super(), new_burst(burst)?);
+        twin!(this => this.limiter.set_rate_async(&rate, burst).await.map(none))
     }
 
     /// Counts what the limiter holds. This reads every slot, and holds up no decision.
     fn stats(this: &Bound<'_, Self>) -> Stats {
         let limiter = limiter(this);
-        let rillgate::Stats { keys, paused_keys, waiters, slots, bytes, degraded, .. } =
-            this.py().detach(|| limiter.stats());
-        Stats { keys, paused_keys, waiters, slots, bytes, degraded }
+        let rillgate::Stats {
+            keys, paused_keys, waiters, slots, bytes, degraded, store_down, ..
+        } = this.py().detach(|| limiter.stats());
+        Stats { keys, paused_keys, waiters, slots, bytes, degraded, store_down }
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyString, PyTuple};
+use rillgate::OnStoreError;
 
 use crate::convert;
-use crate::errors::ConfigError;
+use crate::errors::{self, ConfigError};
 
 /// The options that have yet to be read. `None` is the default of nearly all.
 pub struct Options<'py> {
@@ -25,6 +26,10 @@ pub fn plain<'py, T: FromPyObjectOwned<'py>>(name: &str, value: &Bound<'py, PyAn
         let error: PyErr = Into::into(error);
         PyTypeError::new_err(format!("{name}: {}", error.value(value.py())))
     })
+}
+
+pub fn choice(name: &str, value: &Bound<'_, PyAny>) -> PyResult<OnStoreError> {
+    plain::<String>(name, value)?.parse().map_err(errors::config)
 }
 
 pub fn callable(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
@@ -102,6 +107,7 @@ macro_rules! set_up {
         if let Some(clock) = $options.take("clock", $crate::options::plain::<Py<$crate::clock::ManualClock>>)? {
             $builder = $builder.clock(&clock.get().0);
         }
+        $crate::options::pass_on!($builder, $options: on_store_error by $crate::options::choice);
         $crate::options::pass_on!($builder, $options: max_keys by $crate::convert::bounded);
     };
 }
@@ -114,7 +120,7 @@ pub struct Recipe(pub Py<PyDict>);
 pub type Reduced<'py> = PyResult<(Bound<'py, PyAny>, Bound<'py, PyTuple>)>;
 
 impl Recipe {
-    /// The call that would make it, after `first` and without the options in `replaced`.
+    /// The call that would make it, after `first`, without passwords or the options in `replaced`.
     pub fn show(
         &self,
         py: Python<'_>,
@@ -123,7 +129,10 @@ impl Recipe {
         replaced: &[&str],
     ) -> PyResult<String> {
         let mut parts = first.to_vec();
-        for (name, value) in self.0.bind(py) {
+        for (name, mut value) in self.0.bind(py) {
+            if let ("store", Ok(store)) = (name.extract()?, value.extract()) {
+                value = PyString::new(py, &rillgate::shown_store(store)).into_any();
+            }
             if !replaced.contains(&name.extract()?) {
                 parts.push(format!("{name}={}", value.repr()?));
             }
@@ -137,7 +146,7 @@ impl Recipe {
         if !store.is_some_and(|store| rillgate::is_shared(&store.to_string())) {
             return Err(PyTypeError::new_err(
                 "cannot pickle or copy an object on the \"memory\" store, since each copy would have a \
-                 limit of its own: make it with store=\"shm://NAMESPACE\" and a name",
+                 limit of its own: make it with store=\"shm://NAMESPACE\" or a Redis URL, and a name",
             ));
         }
         let partial = maker.py().import("functools")?.getattr("partial")?;

@@ -1,5 +1,6 @@
 //! A Rust future that Python polls.
 
+use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
@@ -8,6 +9,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
+use crate::bell::Bell;
 use crate::python::notify;
 use crate::{helper, lock};
 
@@ -15,20 +17,35 @@ type Pending = Pin<Box<dyn Future<Output = PyResult<Py<PyAny>>> + Send>>;
 
 /// A wait that has not begun. Polling it joins its queue, and closing it leaves.
 #[pyclass(frozen, generic, name = "_Waiter", module = "rillgate._native")]
-pub struct Waiter(Mutex<Option<Pending>>);
+pub struct Waiter {
+    /// Whether it may wait for Redis.
+    #[pyo3(get)]
+    is_remote: bool,
+    future: Mutex<Option<Pending>>,
+}
+
+thread_local! {
+    /// Whether this is the thread that reads replies, which must read its own if a listener waits.
+    pub static READS_REPLIES: Cell<bool> = const { Cell::new(false) };
+}
 
 impl Waiter {
     pub fn new<T: for<'py> IntoPyObject<'py>>(
+        is_remote: bool,
         future: impl Future<Output = PyResult<T>> + Send + 'static,
     ) -> Self {
         let converted = async move {
             future.await.and_then(|value| Python::attach(|py| value.into_py_any(py)))
         };
-        Self(Mutex::new(Some(Box::pin(converted))))
+        Self { is_remote, future: Mutex::new(Some(Box::pin(converted))) }
     }
 
     /// Blocks this thread for the result.
     pub fn block(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+        if self.is_remote && READS_REPLIES.get() {
+            let future = lock(&self.future).take().expect("it has not begun");
+            return py.detach(|| rillgate::block_on(future)).map(|it| it.into_bound(py));
+        }
         match self.poll(None)? {
             Some(result) => Ok(result.into_bound(py)),
             None => helper!(py, block, (self,)),
@@ -39,6 +56,18 @@ impl Waiter {
     pub fn wait(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         helper!(py, wait, (self,))
     }
+
+    fn poll_with(&self, waker: &Waker) -> PyResult<Option<Py<PyAny>>> {
+        // Polling may wake other waiters, and so run any Python code.
+        let Some(mut future) = lock(&self.future).take() else { return Ok(None) };
+        match future.as_mut().poll(&mut Context::from_waker(waker)) {
+            Poll::Ready(result) => result.map(Some),
+            Poll::Pending => {
+                *lock(&self.future) = Some(future);
+                Ok(None)
+            }
+        }
+    }
 }
 
 #[pymethods]
@@ -46,28 +75,26 @@ impl Waiter {
     /// The result, or None. Then any thread may call `wake`, when it is time to poll again.
     #[pyo3(signature = (wake = None))]
     pub fn poll(&self, wake: Option<Py<PyAny>>) -> PyResult<Option<Py<PyAny>>> {
-        // Polling may wake other waiters, and so run any Python code.
-        let Some(mut future) = lock(&self.0).take() else { return Ok(None) };
-        let waker = wake
-            .map_or_else(|| Waker::noop().clone(), |wake| Arc::new(Callback(Some(wake))).into());
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(result) => result.map(Some),
-            Poll::Pending => {
-                *lock(&self.0) = Some(future);
-                Ok(None)
-            }
+        match wake {
+            Some(wake) => self.poll_with(&Arc::new(Callback(Some(wake))).into()),
+            None => self.poll_with(Waker::noop()),
         }
+    }
+
+    /// The same, but it rings `bell` with its `id`.
+    fn poll_for(this: &Bound<'_, Self>, bell: &Bell) -> PyResult<Option<Py<PyAny>>> {
+        this.get().poll_with(&bell.waker(this.as_ptr().addr()))
     }
 
     /// Leaves the queue, and gives back anything that was taken for it.
     fn close(&self) {
-        let future = lock(&self.0).take();
+        let future = lock(&self.future).take();
         drop(future);
     }
 }
 
-/// `None` only while it is being dropped.
-struct Callback(Option<Py<PyAny>>);
+/// A function that any thread may drop. `None` only while it is being dropped.
+pub struct Callback(pub Option<Py<PyAny>>);
 
 impl Wake for Callback {
     fn wake(self: Arc<Self>) {
