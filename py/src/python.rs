@@ -91,6 +91,12 @@ pub fn notify<'py, Args: IntoPyObject<'py, Target = PyTuple>>(
     raising.into_iter().for_each(|error| error.restore(py));
 }
 
+/// Whether the interpreter is being torn down, so that no other thread will run Python code again.
+pub fn is_ending() -> bool {
+    // SAFETY: this may be called at any time.
+    unsafe { ffi::Py_IsInitialized() == 0 }
+}
+
 /// Raises `error` in the main thread, the next time that it runs Python code.
 fn raise_soon(py: Python<'_>, error: PyErr) {
     extern "C" fn raise(error: *mut c_void) -> c_int {

@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 import rillgate
+from server import running
 from support import Scarce
 
 
@@ -21,12 +22,39 @@ def store():
     rillgate.remove_store(store)
 
 
+def options_for(request):
+    if request.param == "shm":
+        return {"store": request.getfixturevalue("store"), "name": "subject"}
+    return request.getfixturevalue("redis") if request.param == "redis" else {}
+
+
 @pytest.fixture(params=["memory", "shm"])
 def place(request):
     """The options that put an object on each store in turn."""
-    if request.param == "memory":
-        return {}
-    return {"store": request.getfixturevalue("store"), "name": "subject"}
+    return options_for(request)
+
+
+@pytest.fixture(scope="session")
+def server():
+    with running() as server:
+        yield server
+
+
+@pytest.fixture
+def redis(server):
+    """The options that put an object on Redis, apart from every other test's."""
+    return {"store": server.url(), "name": "subject"}
+
+
+@pytest.fixture(params=["memory", "shm", "redis"])
+def anywhere(request):
+    """`place`, and Redis too."""
+    return options_for(request)
+
+
+@pytest.fixture(params=["asyncio", "trio"])
+def anyio_backend(request):
+    return request.param
 
 
 @pytest.fixture(params=Scarce.KINDS)

@@ -18,7 +18,8 @@ EXAMPLES = python_blocks("docs/python.md")
 
 
 @pytest.mark.parametrize("number", range(len(EXAMPLES)))
-def test_the_manuals_examples_run(number, tmp_path):
+def test_the_manuals_examples_run(number, tmp_path, redis, monkeypatch):
+    monkeypatch.setenv("REDIS_URL", redis["store"])
     script = tmp_path / "test_example.py"
     script.write_text(EXAMPLES[number], encoding="utf-8")
     runner = ["-m", "pytest"] if "def test_" in EXAMPLES[number] else []

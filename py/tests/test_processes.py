@@ -9,7 +9,7 @@ import pickle
 
 import pytest
 
-from rillgate import Budget, CircuitBreaker, Limiter, Semaphore, StoreUnavailable
+from rillgate import Budget, CircuitBreaker, Limiter, Semaphore, StoreUnavailable, flush
 from support import PATIENCE, ROOT, child, command, run
 
 MAKERS = {
@@ -39,14 +39,20 @@ def pool(request, recwarn):
         yield pool
 
 
-def test_what_is_pickled_to_a_worker_is_the_same_limit(pool, store):
+@pytest.fixture(params=["shm", "redis"])
+def shared(request, store, redis):
+    return store if request.param == "shm" else redis["store"]
+
+
+def test_what_is_pickled_to_a_worker_is_the_same_limit(pool, shared):
     for name, make in MAKERS.items():
-        it = make(store=store, name=name)
+        it = make(store=shared, name=name)
         held = take(it)
         if name in ("breaker", "circuit"):
             held.fail()
+        flush()
         assert held and not pool.apply(has_room, (it,)), name
-        assert pool.apply(has_room, (make(store=store, name=f"unused {name}"),)), name
+        assert pool.apply(has_room, (make(store=shared, name=f"unused {name}"),)), name
 
 
 def test_workers_get_exactly_the_limit_between_them(pool, store):

@@ -81,7 +81,21 @@ def check(step, last):
 @pytest.mark.parametrize("subject", [None, "subject"])
 @pytest.mark.parametrize(("config", "steps"), cases())
 def test_cases_hold(config, steps, subject, place, clock):
-    limiter, named = make(config, clock=clock, **place), {}
+    replay(make(config, clock=clock, **place), steps, subject, clock)
+
+
+def is_short(config, steps):
+    """Redis has no table to fill, and each call is a round trip."""
+    return "max_keys" not in config and sum(step.get("times", 1) for step in steps) <= 50
+
+
+@pytest.mark.parametrize(("config", "steps"), [it for it in cases() if is_short(*it.values)])
+def test_short_cases_hold_on_redis(config, steps, redis, clock):
+    replay(make(config, clock=clock, on_store_error="raise", **redis), steps, "subject", clock)
+
+
+def replay(limiter, steps, subject, clock):
+    named = {}
     for step in steps:
         assert step.keys() <= ARGUMENTS | COUNTS | TIMES | OTHERS
         act, key = action(limiter, step, named), step.get("key", subject)

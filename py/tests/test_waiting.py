@@ -14,11 +14,6 @@ from support import drained, eventually, settle
 pytestmark = pytest.mark.anyio
 
 
-@pytest.fixture(params=["asyncio", "trio"])
-def anyio_backend(request):
-    return request.param
-
-
 class Crowd:
     """Starts waits in order, and notes when each ends."""
 

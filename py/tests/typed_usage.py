@@ -47,6 +47,9 @@ async def what_is_right() -> None:
     assert_type(breaker.key("k").state, Literal["closed", "open", "half_open"])
     assert_type(await limiter.acquire_async(b"k"), Decision)
     assert_type(semaphore.try_acquire(), Permit | None)
+    assert_type(await limiter.try_acquire_async("k"), bool)
+    assert_type(await semaphore.key("k").try_acquire_async(), Permit | None)
+    assert_type(budget.store_error, str | None)
     assert_type(Rejected().retry_after, float | None)
     async with limiter.cost(2) as decision, budget.acquire_async({"tokens": 1}) as grant:
         assert_type(decision, Decision)
@@ -64,5 +67,6 @@ async def what_is_wrong() -> None:
     breaker.call(plain, "ann", size="2")  # type: ignore[arg-type]
     limiter.acquire(5)  # type: ignore[arg-type]
     Limiter("1/s", algorithm="gcra")  # type: ignore[arg-type]
+    Semaphore(1, on_store_error="ignore")  # type: ignore[arg-type]
     semaphore.acquire_async().release()  # type: ignore[attr-defined]
     budget(plain, costs={})  # type: ignore[arg-type]
