@@ -66,7 +66,7 @@ def on_tasks(hit: Hit, keys: list[str], end: float) -> int:
 
 
 def measure(run: Callable[..., int], hit: Hit, callers: int) -> tuple[float, float]:
-    """Calls a second, and this process's microseconds of CPU for each. Each caller has a new key."""
+    """Calls a second, and microseconds of this process's CPU for each. Each caller has a key."""
     keys = [f"user-{uuid.uuid4().hex[:12]}" for _ in range(callers)]
     start, used = time.perf_counter(), time.process_time()
     count = run(hit, keys, start + SECONDS)

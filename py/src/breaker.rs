@@ -13,7 +13,7 @@ use crate::convert::bounded;
 use crate::errors::{self, ConfigError};
 use crate::hot;
 use crate::options::{Options, Recipe, Reduced, callable, pass_on, plain, set_up, time};
-use crate::python::notify;
+use crate::python::{is_ending, notify};
 use crate::rules::Rules;
 use crate::view::View;
 use crate::waiter::{Callback, READS_REPLIES};
@@ -25,8 +25,9 @@ use crate::waiter::{Callback, READS_REPLIES};
 pub struct CircuitBreaker {
     recipe: Recipe,
     /// The listener's one reference, which only this shows to the collector. Whatever can make the
-    /// breaker call it keeps this alive. A reply from Redis cannot, so there it is not shown.
+    /// breaker call it keeps this alive, except for a reply from Redis.
     on_change: Option<Arc<Callback>>,
+    is_remote: bool,
 }
 
 /// A function of the error, or classes for `isinstance`.
@@ -110,7 +111,7 @@ impl CircuitBreaker {
         set_up!(builder, options);
         let recipe = options.finish()?;
         let breaker = py.detach(|| builder.build()).map_err(errors::config)?;
-        let this = Self { recipe, on_change: on_change.filter(|_| !breaker.is_remote()) };
+        let this = Self { recipe, on_change, is_remote: breaker.is_remote() };
         Ok(PyClassInitializer::from(Circuit::new(breaker, rules, View::WHOLE)).add_subclass(this))
     }
 
@@ -129,8 +130,8 @@ impl CircuitBreaker {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit
-            .call(&self.recipe.0)
-            .and(visit.call(self.on_change.as_ref().and_then(|it| it.0.as_ref())))
+        // The collector must not clear a listener that a reply may still call.
+        let listener = self.on_change.as_ref().filter(|_| !self.is_remote || is_ending());
+        visit.call(&self.recipe.0).and(visit.call(listener.and_then(|it| it.0.as_ref())))
     }
 }

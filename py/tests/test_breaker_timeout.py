@@ -14,11 +14,6 @@ pytestmark = pytest.mark.anyio
 only_asyncio = pytest.mark.parametrize("anyio_backend", ["asyncio"])
 
 
-@pytest.fixture(params=["asyncio", "trio"])
-def anyio_backend(request):
-    return request.param
-
-
 @pytest.fixture
 def breaker(clock):
     return CircuitBreaker(timeout=1, consecutive_failures=1, clock=clock)

@@ -87,6 +87,7 @@ async def test_no_awaited_call_blocks_the_loop(server, strict):
     grant = await subjects.budget.try_acquire_async({"a": 1})
     calls += [(decision.refund_async, []), (grant.settle_async, [{"a": 2}])]
     calls += [(rillgate.flush_async, [])]
+    permit = await subjects.semaphore.acquire_async()
 
     async def make(call, args):
         await call(*args)
@@ -94,6 +95,7 @@ async def test_no_awaited_call_blocks_the_loop(server, strict):
 
     async with anyio.create_task_group() as tasks:
         with server.paused():
+            permit.release()
             for call, args in calls:
                 tasks.start_soon(make, call, args)
             await settle()
@@ -167,10 +169,12 @@ async def test_a_cancelled_call_leaks_nothing(server, strict, clock, is_answered
                 together(1, lambda _: rillgate.flush())
             tasks.cancel_scope.cancel()
 
-    await rillgate.flush_async()
-    await eventually(lambda: together(1, lambda _: limiter.peek(cost=2).allowed)[0])
-    assert (await semaphore.available_async(), await budget.in_flight_async()) == (2, 0)
-    assert await budget.remaining_async() == {"a": 2} and await breaker.try_acquire_async()
+    def is_all_back():
+        permits = semaphore.available(), budget.in_flight()
+        rates = limiter.peek(cost=0).remaining, budget.remaining()
+        return (permits, rates) == ((2, 0), (2, {"a": 2})) and breaker.try_acquire()
+
+    together(1, lambda _: until(is_all_back))
 
 
 @pytest.mark.parametrize(("choice", "admitted"), [(None, 5), ("allow", 10), ("deny", 0)])
