@@ -80,7 +80,8 @@ pub(crate) use twin;
 pub fn flushed<'py>(py: Python<'py>, end: impl FnOnce() + Send + 'static) -> Coroutine<'py> {
     answer(py, async {
         end();
-        PyResult::Ok(none(rillgate::flush_async().await))
+        rillgate::flush_async().await;
+        PyResult::Ok(none(()))
     })
 }
 
