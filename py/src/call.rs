@@ -73,13 +73,22 @@ impl Call {
     }
 }
 
+#[cold]
+#[inline(never)]
+fn remotely<'a>(
+    py: Python<'_>,
+    twin: impl Future<Output = Result<rillgate::Decision<'a>, rillgate::StoreError>> + Send,
+) -> PyResult<Py<Decision>> {
+    Py::new(py, Decision::of(detached(py, true, twin)?))
+}
+
 /// A decision by `$here`, or on Redis by its `$twin`.
 macro_rules! decided {
     ($py:ident, $this:ident, $call:expr, $here:ident, $twin:ident) => {{
         let call = $call;
         match $this.is_remote {
-            false => Ok(Decision::from(&mut call.$here())),
-            true => detached($py, true, call.$twin()).map(Decision::of),
+            false => Py::new($py, Decision::from(&mut call.$here())),
+            true => remotely($py, call.$twin()),
         }
     }};
 }
@@ -118,19 +127,19 @@ impl Call {
 
     /// Takes the cost if every limit has room, and says where the key stands.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
-    fn decide(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Decision> {
+    fn decide(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Py<Decision>> {
         decided!(py, self, self.call(key, cost), decide, decide_async)
     }
 
     /// Says whether the cost would fit, and takes nothing.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
-    fn peek(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Decision> {
+    fn peek(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Py<Decision>> {
         decided!(py, self, self.call(key, cost), peek, peek_async)
     }
 
     /// Takes the cost whether or not it fits, which may leave a debt.
     #[pyo3(signature = (key = None, cost = Cost(None)), text_signature = "($self, key=None, cost=1)")]
-    fn charge(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Decision> {
+    fn charge(&self, py: Python<'_>, key: Option<Key<'_>>, cost: Cost) -> PyResult<Py<Decision>> {
         decided!(py, self, self.call(key, cost), charge, charge_async)
     }
 

@@ -93,10 +93,12 @@ unsafe extern "C" fn try_acquire(
         let py = Python::assume_attached();
         let own = Borrowed::from_ptr(py, this).cast_unchecked::<Call>();
         let Call { limiter, view, is_remote } = own.get();
+        if *is_remote {
+            return slowly(this, args, count, names);
+        }
         let (mut key, mut cost) = (view.key.as_deref(), view.cost);
-        if !is_remote
-            && ((count == 0 && names.is_null())
-                || read(args, count, names, &mut key, &mut cost).is_some())
+        if (count == 0 && names.is_null())
+            || read(args, count, names, &mut key, &mut cost).is_some()
         {
             // After a panic, pyo3's method turns the next one into an exception.
             if let Ok(allowed) =
