@@ -54,7 +54,7 @@ def test_endings_just_before_the_exit_arrive(redis):
         on = {"store": sys.argv[1], "name": "subject"}
         semaphore, budget = Semaphore(3, **on), Budget({"a": "9/hour"}, **on)
         # The listener makes a cycle through these globals, which must not keep `kept` held.
-        breaker = CircuitBreaker(failure_count=1, open_for=600, on_change=lambda *_: 0, **on)
+        breaker = CircuitBreaker(consecutive_failures=1, open_for=600, on_change=lambda *_: 0, **on)
         attempt = breaker.try_acquire()
         grant, kept, permit = budget.acquire({"a": 5}), semaphore.acquire(), semaphore.acquire()
         grant.settle({"a": 2}), attempt.fail(), permit.release()
@@ -63,7 +63,7 @@ def test_endings_just_before_the_exit_arrive(redis):
     assert run(*command(script, on["store"])) == ""
     assert Semaphore(3, **on).available() == 3
     assert Budget({"a": "9/hour"}, **on).remaining() == {"a": 7}
-    assert CircuitBreaker(failure_count=1, open_for=600, **on).state == "open"
+    assert CircuitBreaker(consecutive_failures=1, open_for=600, **on).state == "open"
 
 
 EXITING = """
