@@ -35,6 +35,7 @@ examples: demo
 bench: servers target/c/calls target/python/installed node/dist/index.js bench/node/node_modules
 	cargo bench --locked --quiet -p rillgate-bench -- $(ONLY)
 	target/python/bin/python bench/python/peers.py $(ONLY)
+	target/python/bin/python bench/python/on_redis.py $(ONLY)
 	node bench/node/peers.mjs $(ONLY)
 
 bench/node/node_modules: bench/node/package-lock.json
