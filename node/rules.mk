@@ -14,7 +14,7 @@ LANGUAGES := node/dist/index.js target/python/installed target/c/language-worker
 .PHONY: node-tests node-lint node-packaging node-languages $(NODE_RUNS)
 
 # Two at a time, as each is mostly on one core. The tests of packaging write the build anew.
-node-tests: $(LANGUAGES)
+node-tests: $(LANGUAGES) servers
 	$(MAKE) --no-print-directory --output-sync -j2 node-lint node-languages $(NODE_RUNS)
 	$(MAKE) --no-print-directory node-packaging
 
@@ -24,7 +24,7 @@ node-lint: node/dist/index.js
 	$(NODE_BIN)/eslint --max-warnings 0
 	$(NODE_BIN)/tsc --project node --noEmit
 
-$(NODE_RUNS): node-tests-%: target/node/%/bin/node node/dist/index.js
+$(NODE_RUNS): node-tests-%: target/node/%/bin/node node/dist/index.js servers
 	$< $(NODE_TEST) node/test/*.test.mjs
 
 node-packaging: node/dist/index.js
@@ -32,6 +32,9 @@ node-packaging: node/dist/index.js
 
 node-languages: $(LANGUAGES)
 	node $(NODE_TEST) tests/languages/*.test.mjs
+
+# bench/node starts a server of its own.
+bench: servers
 
 target/c/language-worker: tests/languages/worker.c include/rillgate.h target/c/librillgate.so
 	$(CC) -std=c99 -Wall -Wextra -Werror -Iinclude $< -Ltarget/c -lrillgate -Wl,-rpath,'$$ORIGIN' -o $@

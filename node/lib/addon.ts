@@ -14,7 +14,8 @@ export const enum At {
   ResetAfter,
   Wait,
   Degraded,
-  Change,
+  HasChanges,
+  Over,
 }
 
 export const enum Answer {
@@ -24,6 +25,9 @@ export const enum Answer {
   CircuitOpen,
   CostTooLarge,
   Pending,
+  StoreUnavailable,
+  Misconfigured,
+  Declined,
 }
 
 export const enum Verb {
@@ -31,6 +35,7 @@ export const enum Verb {
   Peek,
   Charge,
   Reserve,
+  Try,
 }
 
 export const enum Verdict {
@@ -44,6 +49,9 @@ interface Hot {
   tryAcquire: () => void;
   tryAcquireKey: (key: string) => void;
   decide: (key: string | undefined) => string;
+  ask: (key: string | undefined) => void;
+  poll: () => string;
+  pollWoken: () => string;
   takePermits: (key: string | undefined) => void;
   begin: (key?: string) => void;
   admit: (key?: string) => void;
@@ -51,7 +59,7 @@ interface Hot {
   end: () => void;
 }
 
-/** What the addon calls when some waiters are worth polling. */
+/** What the addon calls when some waiters are worth polling, or a circuit has changed. */
 export const wakes: { handler?: () => void } = {};
 
 export const hot = {} as Hot;

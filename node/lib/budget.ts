@@ -12,9 +12,10 @@ import {
   checkTime,
   wrongType,
 } from './check';
-import { LIMIT, type LimitOptions } from './limiter';
+import { LIMIT, type LimitOptions } from './limits';
 import { SETUP, type StoreOptions, read } from './options';
 import { configured } from './translate';
+import { atOnce, flush, later, tried, wouldBlock } from './twins';
 import {
   type Term,
   type WaitOptions,
@@ -67,7 +68,7 @@ export class Grant<Name extends string = string> implements Disposable {
   settle(costs: Partial<Costs<Name>>): void {
     const real = checkCosts(costs);
     // A wrong name leaves the grant as it was.
-    for (const [name] of real) this.#budget.left(name, undefined);
+    for (const [name] of real) this.#budget.checkName(name);
     this.#end((id) => {
       addon.settleGrant(id, real);
     });
@@ -78,6 +79,18 @@ export class Grant<Name extends string = string> implements Disposable {
     this.#end((id) => {
       addon.refundGrant(id);
     });
+  }
+
+  /** Settles, and waits until Redis has heard of it. */
+  async settleAsync(costs: Partial<Costs<Name>>): Promise<void> {
+    this.settle(costs);
+    await flush();
+  }
+
+  /** Refunds, and waits until Redis has heard of it. */
+  async refundAsync(): Promise<void> {
+    this.refund();
+    await flush();
   }
 
   /** Ends the call, and leaves it to be settled later. */
@@ -103,6 +116,7 @@ export class Grant<Name extends string = string> implements Disposable {
 /** Several named rates and a limit on calls in flight, for each key, taken all together or not at all. */
 export class Budget<Name extends string = string> {
   readonly #id: number;
+  readonly #isRemote: boolean;
   readonly #names: string[];
 
   /** Each rate is its text, or an object with that as `rate` and a limiter's options. */
@@ -120,13 +134,21 @@ export class Budget<Name extends string = string> {
       this,
       configured(() => addon.openBudget(limits, given.concurrency, given)),
     );
+    this.#isRemote = addon.isRemote(this.#id);
     this.#names = limits.map(([name]) => name);
   }
 
   /** Takes the costs if they all fit. Every rate must be named. */
   tryAcquire(costs: Costs<Name>, key?: string): Grant<Name> | null {
+    if (this.#isRemote) throw wouldBlock('tryAcquire');
     const id = configured(() => addon.tryGrant(this.#id, checkKey(key), checkCosts(costs)));
     return id === null ? null : new Grant(MAKER, this, id, 0);
+  }
+
+  /** `tryAcquire`, on any store. */
+  async tryAcquireAsync(costs: Costs<Name>, key?: string): Promise<Grant<Name> | null> {
+    const id = addon.askGrant(this.#id, checkKey(key), checkCosts(costs));
+    return await tried(id, (grant) => new Grant(MAKER, this, grant, 0));
   }
 
   /**
@@ -139,9 +161,7 @@ export class Budget<Name extends string = string> {
   ): Promise<Grant<Name>> {
     const timeout = checkWait(options, 'key');
     const { key, signal } = options;
-    const id = configured(() =>
-      addon.waitGrant(this.#id, checkKey(key), checkCosts(costs), timeout),
-    );
+    const id = addon.waitGrant(this.#id, checkKey(key), checkCosts(costs), timeout);
     return wait(id, signal, () => new Grant(MAKER, this, board[At.Id], board[At.Wait]));
   }
 
@@ -172,19 +192,32 @@ export class Budget<Name extends string = string> {
 
   /** How much of each rate is left. */
   remaining(key?: string): Costs<Name> {
-    return Object.fromEntries(
-      this.#names.map((name) => [name, this.left(name, key)]),
-    ) as Costs<Name>;
+    return this.#named(
+      this.#names.map((name) => atOnce('remaining', this.#isRemote, this.#left(name, key))),
+    );
   }
 
-  /** @internal */
-  left(name: string, key: Key): number {
-    return configured(() => addon.remaining(this.#id, checkKey(key), name));
+  /** `remaining`, on any store. */
+  async remainingAsync(key?: string): Promise<Costs<Name>> {
+    return this.#named(await Promise.all(this.#names.map((name) => later(this.#left(name, key)))));
+  }
+
+  /**
+   * The addon says what is wrong with a name, and needs no server for that.
+   * @internal
+   */
+  checkName(name: string): void {
+    if (!this.#names.includes(name)) atOnce('settle', false, this.#left(name, undefined));
   }
 
   /** How many grants are held. */
   inFlight(key?: string): number {
-    return addon.inFlight(this.#id, checkKey(key));
+    return atOnce('inFlight', this.#isRemote, addon.inFlight(this.#id, checkKey(key)));
+  }
+
+  /** `inFlight`, on any store. */
+  async inFlightAsync(key?: string): Promise<number> {
+    return await later(addon.inFlight(this.#id, checkKey(key)));
   }
 
   /** How many calls are waiting in this process. */
@@ -194,14 +227,42 @@ export class Budget<Name extends string = string> {
 
   /** Admits nothing for a key, or with `undefined` for any, as after a 429. A pause only extends. */
   pause(key: string | undefined, ms: number): void {
-    addon.pauseBudget(this.#id, checkKey(key), checkTime('a pause', ms));
+    atOnce('pause', this.#isRemote, this.#pause(key, ms));
+  }
+
+  /** `pause`, on any store. */
+  async pauseAsync(key: string | undefined, ms: number): Promise<void> {
+    await later(this.#pause(key, ms));
   }
 
   /** Changes one rate, and keeps what each key has used. */
   setRate(name: Name, rate: string): void {
-    configured(() => {
-      addon.setBudgetRate(this.#id, checkText('name', name), checkText('rate', rate));
-    });
-    wakeSoon();
+    atOnce('setRate', this.#isRemote, this.#setRate(name, rate));
+  }
+
+  /** `setRate`, on any store. */
+  async setRateAsync(name: Name, rate: string): Promise<void> {
+    await later(this.#setRate(name, rate));
+  }
+
+  /** Why its last request to Redis failed, if it did. */
+  get storeError(): string | undefined {
+    return addon.storeError(this.#id) ?? undefined;
+  }
+
+  #left(name: string, key: Key): number {
+    return addon.remaining(this.#id, checkKey(key), name);
+  }
+
+  #named(amounts: number[]): Costs<Name> {
+    return Object.fromEntries(this.#names.map((name, at) => [name, amounts[at]])) as Costs<Name>;
+  }
+
+  #pause(key: Key, ms: number): number {
+    return addon.pauseBudget(this.#id, checkKey(key), checkTime('a pause', ms));
+  }
+
+  #setRate(name: string, rate: string): number {
+    return addon.setBudgetRate(this.#id, checkText('name', name), checkText('rate', rate));
   }
 }

@@ -2,6 +2,7 @@
 
 import { Answer, At, addon, board } from './addon';
 import { checkCount } from './check';
+import { flush } from './twins';
 import { wakeSoon } from './waiting';
 
 /** Where a key stands against one limit. */
@@ -36,7 +37,7 @@ export class Decision implements Standing {
   readonly resetAfterMs: number = board[At.ResetAfter];
   /** How long `acquire` waited, or how long a reservation must sleep before it goes. */
   readonly waitMs: number = board[At.Wait];
-  /** Whether the table was full, so that the key may have been refused early. */
+  /** Whether Redis failed, or the table was full so that the key may have been refused early. */
   readonly degraded: boolean = board[At.Degraded] !== 0;
 
   readonly #shares: string;
@@ -74,5 +75,16 @@ export class Decision implements Standing {
   /** Settles for nothing. To count only failures, decide first and refund on success. */
   refund(): void {
     this.settle(0);
+  }
+
+  /** Settles, and waits until Redis has heard of it. */
+  async settleAsync(realCost: number): Promise<void> {
+    this.settle(realCost);
+    await flush();
+  }
+
+  /** Refunds, and waits until Redis has heard of it. */
+  async refundAsync(): Promise<void> {
+    await this.settleAsync(0);
   }
 }

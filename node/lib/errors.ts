@@ -12,7 +12,7 @@ export class CostTooLarge extends Error {
   readonly code = 'RILLGATE_COST_TOO_LARGE';
 }
 
-/** A shared store is full, damaged, another user's or not supported here. */
+/** Redis failed, or shared memory is full, damaged, another user's or not supported here. */
 export class StoreUnavailable extends Error {
   override readonly name = 'StoreUnavailable';
   readonly code = 'RILLGATE_STORE_UNAVAILABLE';

@@ -4,9 +4,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 export { Attempt, Circuit, CircuitBreaker } from './breaker';
-export type { BreakerOptions, CircuitState, StateChange } from './breaker';
 export { Budget, Grant } from './budget';
 export type { BudgetOptions, Costs } from './budget';
+export { Call } from './call';
+export type { CircuitState, StateChange } from './changes';
 export type { Key } from './check';
 export { ManualClock } from './clock';
 export { Decision } from './decision';
@@ -21,11 +22,14 @@ export {
   Rejected,
   StoreUnavailable,
 } from './errors';
-export { Call, Limiter, decideAll } from './limiter';
-export type { Algorithm, LimitOptions, LimiterOptions, Stats } from './limiter';
+export { Limiter } from './limiter';
+export type { Algorithm, LimitOptions, LimiterOptions, ReserveOptions, Stats } from './limits';
 export { removeStore } from './options';
 export type { StoreOptions } from './options';
 export { Permit, Semaphore } from './semaphore';
 export type { AdaptiveOptions } from './semaphore';
 export { throttle } from './throttle';
+export { decideAll, decideAllAsync } from './together';
+export { flush } from './twins';
 export type { AcquireOptions, Term, WaitOptions, WrapOptions } from './waiting';
+export type { BreakerOptions } from './wiring';

@@ -1,6 +1,7 @@
 /** Rate limits. */
 
 import { Answer, At, Verb, addon, board, hot, own } from './addon';
+import { Call } from './call';
 import {
   type Key,
   checkCount,
@@ -9,84 +10,31 @@ import {
   checkNames,
   checkText,
   checkTime,
-  ofType,
   wrongKey,
   wrongType,
 } from './check';
 import { type Decision, decided } from './decision';
-import { SETUP, type StoreOptions, read } from './options';
+import { LIMIT, type LimiterOptions, type ReserveOptions, type Stats } from './limits';
+import { SETUP, read } from './options';
 import { configured } from './translate';
+import { atOnce, later, wouldBlock } from './twins';
 import {
   type AcquireOptions,
-  type WaitOptions,
   type WrapOptions,
   checkWait,
   checkWaitOptions,
   resolve,
   wait,
-  wakeSoon,
 } from './waiting';
 
-export type Algorithm =
-  | 'sliding_window'
-  | 'sliding_log'
-  | 'sliding_counter'
-  | 'fixed_window'
-  | 'token_bucket'
-  | 'leaky_bucket'
-  | 'smooth_bursty'
-  | 'smooth_warming_up';
-
-/** How a rate is enforced. An option that the algorithm does not use is an error. */
-export interface LimitOptions {
-  /** By default a token bucket if there is a burst or a fraction, and otherwise a sliding window. */
-  algorithm?: Algorithm | undefined;
-  /** What a token bucket holds (by default the count), or a smooth bursty limiter stores. */
-  burst?: number | undefined;
-  /** Whether a token bucket is empty when it is made. */
-  startEmpty?: boolean | undefined;
-  /** How many parts a sliding window or counter divides its period into. The default is 10. */
-  buckets?: number | undefined;
-  /** How many units a call may wait behind on a leaky bucket. By default, any number. */
-  queue?: number | undefined;
-  /** How long a limiter that warms up takes to reach its rate. It has no default. */
-  warmupMs?: number | undefined;
-  /** How many times slower that limiter is when cold. The default is 3. */
-  coldFactor?: number | undefined;
-}
-
-export interface LimiterOptions extends LimitOptions, StoreOptions {}
-
-/** What a limiter holds. */
-export interface Stats {
-  /** How many keys have usage that has not drained. */
-  keys: number;
-  /** How many keys are paused by name. */
-  pausedKeys: number;
-  /** How many calls are waiting in this process. */
-  waiters: number;
-  /** How many slots the largest table has grown to. */
-  slots: number;
-  /** How much native memory is allocated. */
-  bytes: number;
-  /** How many decisions were made for a key that found the table full. */
-  degraded: number;
-}
-
-/** @internal */
-export const LIMIT = {
-  algorithm: checkText,
-  burst: checkCount,
-  startEmpty: ofType('boolean'),
-  buckets: checkCount,
-  queue: checkCount,
-  warmupMs: checkTime,
-  coldFactor: ofType('number'),
-};
-
 // Read once, so that the compiler can see which function each call goes to.
-const { tryAcquire, tryAcquireKey, decide } = hot;
+const { tryAcquire, tryAcquireKey, decide, ask } = hot;
 const numbers = board;
+
+const isTrue = () => numbers[At.Id] !== 0;
+
+const VERBS = ['decide', 'peek', 'charge', 'reserve'];
+const OPTIONS = { ...LIMIT, springGateway: checkText, ...SETUP };
 
 /**
  * One or more rate limits, such as `'100/minute; 5000/day'`, applied to each key separately. By default
@@ -94,13 +42,16 @@ const numbers = board;
  */
 export class Limiter {
   readonly #id: number;
+  readonly #isRemote: boolean;
+  readonly #decided = (shares: string) => decided(shares, this);
 
   constructor(rate: string, options: LimiterOptions = {}) {
-    const given = { ...read(options, { ...LIMIT, ...SETUP }), rate: checkText('rate', rate) };
+    const given = { ...read(options, OPTIONS), rate: checkText('rate', rate) };
     this.#id = own(
       this,
       configured(() => addon.openLimiter(given, given)),
     );
+    this.#isRemote = addon.isRemote(this.#id);
   }
 
   /** @internal */
@@ -109,8 +60,14 @@ export class Limiter {
     throw wrongType('limiter', 'a Limiter', limiter);
   }
 
+  /** @internal */
+  static isRemote(limiter: Limiter): boolean {
+    return limiter.#isRemote;
+  }
+
   /** Takes the cost if every limit has room, and says whether it did. It is the fastest call. */
   tryAcquire(key?: string, cost = 1): boolean {
+    if (this.#isRemote) throw wouldBlock('tryAcquire');
     numbers[At.Id] = this.#id;
     numbers[At.Cost] = cost === 1 ? 1 : checkCount('cost', cost);
     if (typeof key === 'string') tryAcquireKey(key);
@@ -119,9 +76,24 @@ export class Limiter {
     return numbers[At.Answer] === Answer.Admitted;
   }
 
+  /** `tryAcquire`, on any store. */
+  tryAcquireAsync(key?: string, cost = 1): Promise<boolean> {
+    try {
+      if (!this.#isRemote) return Promise.resolve(this.tryAcquire(key, cost));
+      return wait(this.#ask(Verb.Try, key, cost), undefined, isTrue);
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
+  }
+
   /** Takes the cost if every limit has room, and says where the key stands. */
   decide(key?: string, cost = 1): Decision {
     return this.#decide(Verb.Decide, key, cost);
+  }
+
+  /** `decide`, on any store. */
+  decideAsync(key?: string, cost = 1): Promise<Decision> {
+    return this.#decideAsync(Verb.Decide, key, cost);
   }
 
   /** Says whether the cost would fit, and takes nothing. */
@@ -129,23 +101,33 @@ export class Limiter {
     return this.#decide(Verb.Peek, key, cost);
   }
 
+  /** `peek`, on any store. */
+  peekAsync(key?: string, cost = 1): Promise<Decision> {
+    return this.#decideAsync(Verb.Peek, key, cost);
+  }
+
   /** Takes the cost whether or not it fits, which may leave a debt. */
   charge(key?: string, cost = 1): Decision {
     return this.#decide(Verb.Charge, key, cost);
+  }
+
+  /** `charge`, on any store. */
+  chargeAsync(key?: string, cost = 1): Promise<Decision> {
+    return this.#decideAsync(Verb.Charge, key, cost);
   }
 
   /**
    * Books the first free turn, unless it is more than `maxWaitMs` away. If it is allowed, sleep for its
    * `waitMs` and then go. Windows take no reservations.
    */
-  reserve(
-    key?: string,
-    options: { cost?: number | undefined; maxWaitMs?: number | undefined } = {},
-  ): Decision {
-    checkNames(options, ['cost', 'maxWaitMs']);
-    const { cost = 1, maxWaitMs = Infinity } = options;
-    numbers[At.Wait] = checkTime('maxWaitMs', maxWaitMs);
-    return configured(() => this.#decide(Verb.Reserve, key, cost));
+  reserve(key?: string, options: ReserveOptions = {}): Decision {
+    return configured(() => this.#decide(Verb.Reserve, key, this.#booking(options)));
+  }
+
+  /** `reserve`, on any store. */
+  async reserveAsync(key?: string, options: ReserveOptions = {}): Promise<Decision> {
+    const id = this.#ask(Verb.Reserve, key, this.#booking(options));
+    return await wait(id, undefined, this.#decided);
   }
 
   /**
@@ -155,9 +137,9 @@ export class Limiter {
   async acquire(key?: string, options?: AcquireOptions): Promise<Decision> {
     const timeout = options === undefined ? Infinity : checkWait(options, 'cost');
     const { cost = 1, signal } = options ?? {};
+    if (this.#isRemote) return this.#waitTurn(key, cost, timeout, signal);
     const decision = this.#decide(Verb.Decide, key, cost);
-    if (decision.allowed) return decision;
-    return wait(addon.waitTurn(this.#id, key, cost, timeout), signal, (it) => decided(it, this));
+    return decision.allowed ? decision : this.#waitTurn(key, cost, timeout, signal);
   }
 
   /** A function that waits for its turn and then calls `fn`. It always returns a promise. */
@@ -187,22 +169,35 @@ export class Limiter {
 
   /** Refuses a key, or with `undefined` every key, as after an upstream 429. A pause only extends. */
   pause(key: string | undefined, ms: number): void {
-    addon.pause(this.#id, checkKey(key), checkTime('a pause', ms));
+    atOnce('pause', this.#isRemote, this.#pause(key, ms));
+  }
+
+  /** `pause`, on any store. */
+  async pauseAsync(key: string | undefined, ms: number): Promise<void> {
+    await later(this.#pause(key, ms));
   }
 
   /** Forgets what a key has used, and ends its pause. */
   reset(key?: string): void {
-    addon.reset(this.#id, checkKey(key));
-    wakeSoon();
+    atOnce('reset', this.#isRemote, addon.reset(this.#id, checkKey(key)));
+  }
+
+  /** `reset`, on any store. */
+  async resetAsync(key?: string): Promise<void> {
+    await later(addon.reset(this.#id, checkKey(key)));
   }
 
   /** Forgets what every key has used, and ends every pause. */
   clear(): void {
-    addon.clear(this.#id);
-    wakeSoon();
+    atOnce('clear', this.#isRemote, addon.clear(this.#id));
   }
 
-  /** The rate that is in force. */
+  /** `clear`, on any store. */
+  async clearAsync(): Promise<void> {
+    await later(addon.clear(this.#id));
+  }
+
+  /** The rate that is in force. On Redis, it is the last that was heard of. */
   get rate(): string {
     return addon.rate(this.#id);
   }
@@ -212,11 +207,12 @@ export class Limiter {
    * not follows the rate.
    */
   setRate(rate: string, options: { burst?: number | undefined } = {}): void {
-    const { burst } = read(options, { burst: checkCount });
-    configured(() => {
-      addon.setRate(this.#id, checkText('rate', rate), burst);
-    });
-    wakeSoon();
+    atOnce('setRate', this.#isRemote, this.#setRate(rate, options));
+  }
+
+  /** `setRate`, on any store. */
+  async setRateAsync(rate: string, options: { burst?: number | undefined } = {}): Promise<void> {
+    await later(this.#setRate(rate, options));
   }
 
   /** Counts what the limiter holds. This reads every slot. */
@@ -224,68 +220,59 @@ export class Limiter {
     return addon.stats(this.#id);
   }
 
-  #decide(verb: Verb, key: Key, cost: number): Decision {
+  /** Why its last request to Redis failed, if it did. */
+  get storeError(): string | undefined {
+    return addon.storeError(this.#id) ?? undefined;
+  }
+
+  #post(verb: Verb, cost: number): void {
     numbers[At.Id] = this.#id;
     numbers[At.Cost] = checkCount('cost', cost);
     numbers[At.Verb] = verb;
+  }
+
+  #decide(verb: Verb, key: Key, cost: number): Decision {
+    if (this.#isRemote) throw wouldBlock(VERBS[verb]);
+    this.#post(verb, cost);
     return decided(decide(checkKey(key)), this);
   }
-}
 
-/** A limiter, a key and a cost. Its calls are the limiter's. */
-export class Call {
-  readonly #limiter: Limiter;
-  readonly #key: Key;
-  readonly #cost: number;
-
-  /** @internal */
-  constructor(limiter: Limiter, key: Key, cost: number) {
-    this.#limiter = limiter;
-    this.#key = checkKey(key);
-    this.#cost = checkCount('cost', cost);
+  /** This and `tryAcquireAsync` are not async functions, which would make a second promise. */
+  #decideAsync(verb: Verb, key: Key, cost: number): Promise<Decision> {
+    try {
+      if (!this.#isRemote) return Promise.resolve(this.#decide(verb, key, cost));
+      return wait(this.#ask(verb, key, cost), undefined, this.#decided);
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
   }
 
-  /** @internal */
-  static parts(this: void, call: unknown): [Limiter, Key, number] {
-    if (call instanceof Call) return [call.#limiter, call.#key, call.#cost];
-    if (call instanceof Limiter) return [call, undefined, 1];
-    throw wrongType('each call', 'a Limiter, or its key(...) or cost(...)', call);
+  /** The number of a wait for a decision. */
+  #ask(verb: Verb, key: Key, cost: number): number {
+    this.#post(verb, cost);
+    ask(checkKey(key));
+    return numbers[At.Id];
   }
 
-  key(key: string | undefined): Call {
-    return new Call(this.#limiter, key, this.#cost);
+  #waitTurn(key: Key, cost: number, timeout: number, signal?: AbortSignal): Promise<Decision> {
+    const id = addon.waitTurn(this.#id, checkKey(key), checkCount('cost', cost), timeout);
+    return wait(id, signal, this.#decided);
   }
 
-  cost(cost: number): Call {
-    return new Call(this.#limiter, this.#key, cost);
+  /** Posts a reservation's longest wait, and returns its cost. */
+  #booking(options: ReserveOptions): number {
+    checkNames(options, ['cost', 'maxWaitMs']);
+    const { cost = 1, maxWaitMs = Infinity } = options;
+    numbers[At.Wait] = checkTime('maxWaitMs', maxWaitMs);
+    return cost;
   }
 
-  tryAcquire(): boolean {
-    return this.#limiter.tryAcquire(this.#key, this.#cost);
+  #pause(key: Key, ms: number): number {
+    return addon.pause(this.#id, checkKey(key), checkTime('a pause', ms));
   }
 
-  decide(): Decision {
-    return this.#limiter.decide(this.#key, this.#cost);
+  #setRate(rate: string, options: object): number {
+    const { burst } = read(options, { burst: checkCount });
+    return addon.setRate(this.#id, checkText('rate', rate), burst);
   }
-
-  peek(): Decision {
-    return this.#limiter.peek(this.#key, this.#cost);
-  }
-
-  async acquire(options: WaitOptions = {}): Promise<Decision> {
-    checkWaitOptions(options);
-    return this.#limiter.acquire(this.#key, { ...options, cost: this.#cost });
-  }
-}
-
-/**
- * Decides several calls as one, such as `users.key(user)` and `addresses.key(ip)`: all are charged, or
- * none is.
- */
-export function decideAll(...calls: (Call | Limiter)[]): Decision {
-  const parts = calls.map(Call.parts);
-  return decided(
-    addon.decideAll(parts.map(([it, key, cost]) => [Limiter.id(it), key, cost])),
-    parts,
-  );
 }

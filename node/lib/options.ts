@@ -8,10 +8,18 @@ import { configured } from './translate';
 
 /** The options that everything has. */
 export interface StoreOptions {
-  /** `'memory'`, the default, or `'shm://NAMESPACE'` to share it among a host's processes and workers. */
+  /**
+   * `'memory'`, the default, `'shm://NAMESPACE'` to share it among a host's processes and workers, or a
+   * URL such as `'redis://HOST'` to share it among hosts. On Redis, use the calls that end in `Async`.
+   */
   store?: string | undefined;
   /** What it is called in a shared store, which needs a name. */
   name?: string | undefined;
+  /**
+   * What a call gets while Redis cannot be reached: the same limit in this process alone, which is the
+   * default, admission, refusal, or `StoreUnavailable`. A wrong password is an error in every case.
+   */
+  onStoreError?: 'local' | 'allow' | 'deny' | 'raise' | undefined;
   /** How many live keys the table may grow to hold. The default is a million. */
   maxKeys?: number | undefined;
   /** A clock to use in place of the system's. */
@@ -24,6 +32,7 @@ type Check = (what: string, value: unknown) => unknown;
 export const SETUP = {
   store: checkText,
   name: checkText,
+  onStoreError: checkText,
   maxKeys: checkCount,
   clock: ManualClock.id,
 };

@@ -15,6 +15,7 @@ import { ConfigError } from './errors';
 import { Held } from './held';
 import { SETUP, type StoreOptions, read, setting } from './options';
 import { configured } from './translate';
+import { atOnce, later, tried, wouldBlock } from './twins';
 import {
   type AcquireOptions,
   type WrapOptions,
@@ -22,7 +23,6 @@ import {
   checkWaitOptions,
   resolve,
   wait,
-  wakeSoon,
 } from './waiting';
 
 export interface AdaptiveOptions extends StoreOptions {
@@ -69,6 +69,7 @@ class Opened {
 /** A fair, weighted limit on how much runs at once, with the same capacity for each key. */
 export class Semaphore {
   readonly #id: number;
+  readonly #isRemote: boolean;
 
   constructor(capacity: number, options?: StoreOptions);
   /** @internal */
@@ -77,6 +78,7 @@ export class Semaphore {
     const open = () =>
       addon.openSemaphore(setting('capacity', capacity, checkCount), read(options, SETUP));
     this.#id = own(this, capacity instanceof Opened ? capacity.id : configured(open));
+    this.#isRemote = addon.isRemote(this.#id);
   }
 
   /** A semaphore that finds its own capacity, from how long its permits are held and how they end. */
@@ -97,7 +99,14 @@ export class Semaphore {
 
   /** Takes the permits if they are free and nobody is waiting for the key. */
   tryAcquire(key?: string, cost = 1): Permit | null {
+    if (this.#isRemote) throw wouldBlock('tryAcquire');
     return this.#take(key, cost, false);
+  }
+
+  /** `tryAcquire`, on any store. */
+  async tryAcquireAsync(key?: string, cost = 1): Promise<Permit | null> {
+    const id = addon.tryPermits(this.#id, checkKey(key), checkCount('cost', cost));
+    return await tried(id, (permit) => new Permit(MAKER, permit));
   }
 
   /**
@@ -107,14 +116,10 @@ export class Semaphore {
   async acquire(key?: string, options?: AcquireOptions): Promise<Permit> {
     const timeout = options === undefined ? Infinity : checkWait(options, 'cost');
     const { cost = 1, signal } = options ?? {};
-    return (
-      this.#take(key, cost, true) ??
-      wait(
-        addon.waitPermits(this.#id, key, cost, timeout),
-        signal,
-        () => new Permit(MAKER, board[At.Id]),
-      )
-    );
+    const permit = this.#isRemote ? null : this.#take(key, cost, true);
+    if (permit) return permit;
+    const id = addon.waitPermits(this.#id, checkKey(key), checkCount('cost', cost), timeout);
+    return wait(id, signal, () => new Permit(MAKER, board[At.Id]));
   }
 
   /** A function that holds permits until what `fn` returns has settled. It always returns a promise. */
@@ -144,10 +149,15 @@ export class Semaphore {
 
   /** How many of a key's permits a new call could take now: none, while others wait. */
   available(key?: string): number {
-    return addon.available(this.#id, checkKey(key));
+    return atOnce('available', this.#isRemote, addon.available(this.#id, checkKey(key)));
   }
 
-  /** How many permits each key has. */
+  /** `available`, on any store. */
+  async availableAsync(key?: string): Promise<number> {
+    return await later(addon.available(this.#id, checkKey(key)));
+  }
+
+  /** How many permits each key has. On Redis, it is the last that was heard of. */
   get capacity(): number {
     return addon.capacity(this.#id);
   }
@@ -159,8 +169,21 @@ export class Semaphore {
 
   /** Changes every key's capacity. Permits that are held stay held. */
   resize(capacity: number): void {
-    addon.resize(this.#id, setting('capacity', capacity, checkCount));
-    wakeSoon();
+    atOnce('resize', this.#isRemote, this.#resize(capacity));
+  }
+
+  /** `resize`, on any store. */
+  async resizeAsync(capacity: number): Promise<void> {
+    await later(this.#resize(capacity));
+  }
+
+  /** Why its last request to Redis failed, if it did. */
+  get storeError(): string | undefined {
+    return addon.storeError(this.#id) ?? undefined;
+  }
+
+  #resize(capacity: number): number {
+    return addon.resize(this.#id, setting('capacity', capacity, checkCount));
   }
 
   #take(key: Key, cost: number, canWait: boolean): Permit | null {

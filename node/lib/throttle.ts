@@ -55,10 +55,13 @@ class Throttle extends Transform {
 
   /** Pays for as many bytes as may go now, or else waits for a portion, and says how many. */
   async #pay(most: number): Promise<number> {
-    const { remaining } = this.#limiter.peek(this.#key);
+    const limiter = this.#limiter;
+    const { remaining } = Limiter.isRemote(limiter)
+      ? await limiter.peekAsync(this.#key)
+      : limiter.peek(this.#key);
     const cost = Math.min(most, Math.max(remaining, addon.portion(this.#id)));
     try {
-      await this.#limiter.acquire(this.#key, { cost, signal: this.#destroyed.signal });
+      await limiter.acquire(this.#key, { cost, signal: this.#destroyed.signal });
       return cost;
     } catch (error) {
       // The rate was lowered while it waited.

@@ -2,7 +2,8 @@
 
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 
-import { Answer, At, addon, board, wakes } from './addon';
+import { Answer, At, addon, board, hot, wakes } from './addon';
+import { announce } from './changes';
 import { type Key, checkNames, checkTime, wrongType } from './check';
 import { onAbort } from './signals';
 import { rejection } from './translate';
@@ -64,34 +65,31 @@ export function checkWait(options: WaitOptions, ...others: string[]): number {
 }
 
 /** For each wait, what to do when it is over and the board has its answer. */
-const waits = new Map<number, (shares: string) => void>();
+const waits = new Map<number, (text: string) => void>();
 
 /** Keeps the process alive while anything waits. A timer would be at the mercy of fake timers. */
 let anchor: MessagePort | undefined;
+let isAnchored = false;
 let isWakeDue = false;
 
-function forget(id: number): void {
-  waits.delete(id);
-  if (waits.size === 0) anchor?.unref();
-}
-
-function poll(id: number): void {
-  const finish = waits.get(id);
-  if (!finish) return;
-  const shares = addon.poll(id);
-  if (board[At.Answer] !== Answer.Pending) {
-    forget(id);
-    finish(shares);
-  }
+function mindAnchor(): void {
+  if (isAnchored === waits.size > 0) return;
+  isAnchored = !isAnchored;
+  anchor ??= new MessageChannel().port1;
+  if (isAnchored) anchor.ref();
+  else anchor.unref();
 }
 
 function wake(): void {
   isWakeDue = false;
   // A wait that ends may wake the next. Any other that is woken meanwhile is left to the event loop.
-  for (let before = Infinity; waits.size < before;) {
-    before = waits.size;
-    addon.woken().forEach(poll);
+  for (let text = hot.pollWoken(); board[At.Answer] !== Answer.Pending; text = hot.pollWoken()) {
+    const finish = waits.get(board[At.Over]);
+    waits.delete(board[At.Over]);
+    finish?.(text);
   }
+  mindAnchor();
+  announce();
 }
 
 wakes.handler = wake;
@@ -108,42 +106,58 @@ export function wakeSoon(): void {
 }
 
 /**
- * Begins a native wait, and returns a function that abandons it if it is not over.
+ * Begins a native wait. Its `finish` is given a decision's shares or an error's message.
  * @internal
  */
-export function watch(id: number, finish: (shares: string) => void): () => void {
-  waits.set(id, finish);
-  poll(id);
-  if (waits.has(id)) (anchor ??= new MessageChannel().port1).ref();
-  return () => {
-    if (waits.get(id) !== finish) return;
-    forget(id);
-    addon.free(id);
-    wakeSoon();
-  };
+export function watch(id: number, finish: (text: string) => void): void {
+  board[At.Id] = id;
+  const text = hot.poll();
+  if (board[At.Answer] === Answer.Pending) {
+    waits.set(id, finish);
+    mindAnchor();
+  } else {
+    finish(text);
+  }
+  announce();
 }
 
 /**
- * The result of a native wait, which `make` reads off the board.
+ * Abandons the wait that was begun with these, if it is not over.
+ * @internal
+ */
+export function abandon(id: number, finish: (text: string) => void): void {
+  if (waits.get(id) !== finish) return;
+  waits.delete(id);
+  mindAnchor();
+  addon.free(id);
+  wakeSoon();
+}
+
+/**
+ * The result of a native wait, which `make` reads off the board. A try that is refused gives `null`.
  * @internal
  */
 export function wait<T>(
   id: number,
   signal: AbortSignal | undefined,
   make: (shares: string) => T,
+  isTry = false,
 ): Promise<T> {
   return new Promise((resolve, reject) => {
     const stopListening =
       signal &&
       onAbort(signal, () => {
-        abandon();
+        abandon(id, finish);
         stopListening?.();
         reject(signal.reason as Error);
       });
-    const abandon = watch(id, (shares) => {
-      if (board[At.Answer] === Answer.Admitted) resolve(make(shares));
-      else reject(rejection());
+    const finish = (text: string) => {
+      const answer = board[At.Answer];
+      if (answer === Answer.Admitted || answer === Answer.Declined) resolve(make(text));
+      else if (isTry && answer < Answer.Pending) resolve(null as T);
+      else reject(rejection(text));
       stopListening?.();
-    });
+    };
+    watch(id, finish);
   });
 }

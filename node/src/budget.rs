@@ -1,18 +1,32 @@
-//! A budget's and a grant's calls, but for waiting.
+//! A budget's and a grant's calls.
 
 use napi::bindgen_prelude::Utf16String;
 use napi_derive::napi;
-use rillgate::{Account, Budget, Grant};
+use rillgate::{Account, Budget, Grant, Rejected};
 
+use crate::objects::gone;
 use crate::units::{self, Bytes, duration};
-use crate::{Addon, config};
+use crate::waiting::{Failure, Got, done};
+use crate::{Addon, Fallible, config};
 
-pub fn named(costs: &[(String, i64)]) -> impl Iterator<Item = (&str, u64)> {
+fn named(costs: &[(String, i64)]) -> impl Iterator<Item = (&str, u64)> {
     costs.iter().map(|(name, cost)| (name.as_str(), *cost as u64))
 }
 
-pub fn account(budget: &Budget, key: Option<Bytes>) -> Account<'_> {
+fn account(budget: &Budget, key: Option<Bytes>) -> Account<'_> {
     key.map_or_else(|| budget.into(), |key| budget.key(&key))
+}
+
+impl Addon {
+    /// A wait for `work` on a key's account.
+    fn with_account(
+        &self,
+        (id, key): (f64, Option<Utf16String>),
+        work: impl AsyncFnOnce(Account<'_>) -> Result<Got, Failure> + 'static,
+    ) -> Fallible<f64> {
+        let key = units::key(key);
+        self.with(id, async move |it| work(account(it, key)).await)
+    }
 }
 
 #[napi]
@@ -29,6 +43,34 @@ impl Addon {
         Ok(spend.try_acquire().map(|grant| self.context.objects.add(grant.into_owned())))
     }
 
+    /// A wait for the same.
+    #[napi]
+    pub fn ask_grant(
+        &self,
+        id: f64,
+        key: Option<Utf16String>,
+        costs: Vec<(String, i64)>,
+    ) -> napi::Result<f64, &'static str> {
+        self.with_account((id, key), async move |account| {
+            let grant = account.cost(named(&costs))?.try_acquire_async().await?;
+            Ok(Got::Grant(grant.ok_or(Rejected::RateLimited { retry_after: None })?.into_owned()))
+        })
+    }
+
+    #[napi]
+    pub fn wait_grant(
+        &self,
+        id: f64,
+        key: Option<Utf16String>,
+        costs: Vec<(String, i64)>,
+        timeout: f64,
+    ) -> napi::Result<f64, &'static str> {
+        self.with_account((id, key), async move |account| {
+            let spend = account.cost(named(&costs))?;
+            Ok(Got::Grant(spend.acquire_async(Some(duration(timeout))).await?.into_owned()))
+        })
+    }
+
     #[napi]
     pub fn remaining(
         &self,
@@ -36,14 +78,14 @@ impl Addon {
         key: Option<Utf16String>,
         name: String,
     ) -> napi::Result<f64, &'static str> {
-        Ok(account(&self.context.objects.get::<Budget>(id)?, units::key(key))
-            .remaining(&name)
-            .map_err(config)? as f64)
+        self.with_account((id, key), async move |it| {
+            Ok(Got::Number(it.remaining_async(&name).await?))
+        })
     }
 
     #[napi]
     pub fn in_flight(&self, id: f64, key: Option<Utf16String>) -> napi::Result<f64, &'static str> {
-        Ok(account(&self.context.objects.get::<Budget>(id)?, units::key(key)).in_flight() as f64)
+        self.with_account((id, key), async |it| Ok(Got::Number(it.in_flight_async().await?)))
     }
 
     #[napi]
@@ -57,9 +99,8 @@ impl Addon {
         id: f64,
         key: Option<Utf16String>,
         time: f64,
-    ) -> napi::Result<(), &'static str> {
-        account(&self.context.objects.get::<Budget>(id)?, units::key(key)).pause(duration(time));
-        Ok(())
+    ) -> napi::Result<f64, &'static str> {
+        self.with_account((id, key), async move |it| done(it.pause_async(duration(time)).await))
     }
 
     #[napi]
@@ -68,8 +109,8 @@ impl Addon {
         id: f64,
         name: String,
         rate: String,
-    ) -> napi::Result<(), &'static str> {
-        self.context.objects.get::<Budget>(id)?.set_rate(&name, &rate).map_err(config)
+    ) -> napi::Result<f64, &'static str> {
+        self.with(id, async move |it: &Budget| done(it.set_rate_async(&name, &rate).await))
     }
 
     /// This and a refund free the grant.
@@ -89,6 +130,6 @@ impl Addon {
 
     #[napi]
     pub fn release_grant(&self, id: f64) -> napi::Result<(), &'static str> {
-        self.context.objects.change(id, Grant::release)
+        self.context.objects.change(id, Grant::release).ok_or_else(gone)
     }
 }

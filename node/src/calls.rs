@@ -2,18 +2,18 @@
 
 use std::cell::Cell;
 
-use rillgate::{
-    Call, CircuitState, Decision, Limiter, Rejected, Semaphore, StateChange, Ticket, Verdict,
-};
+use rillgate::{Call, Decision, Limiter, Rejected, Semaphore, Ticket, Verdict};
 
-use crate::objects::{Object, Objects};
-use crate::options::Breaker;
-use crate::units::{duration, milliseconds};
+use crate::breaker::Breaker;
+use crate::hot::Context;
+use crate::objects::Object;
+use crate::units::{Bytes, duration, milliseconds};
+use crate::waiting::Got;
 
 /// Numbers that JavaScript shares with the addon. `node/lib/addon.ts` names the same places.
 #[repr(C)]
 pub struct Board {
-    /// In: the object. Out: one that was made.
+    /// In: the object. Out: one that was made, or the number that was asked for.
     pub id: Cell<f64>,
     pub cost: Cell<f64>,
     /// In: which kind of decision, or which verdict. Out: the verdict that counted.
@@ -27,8 +27,10 @@ pub struct Board {
     /// In: the longest wait of a reservation. Out: the wait.
     pub wait: Cell<f64>,
     pub degraded: Cell<f64>,
-    /// Out: zero, or a circuit's change as one more than three times its old state plus its new.
-    pub change: Cell<f64>,
+    /// Out: whether a circuit's change is waiting to be announced.
+    pub has_changes: Cell<f64>,
+    /// Out: the wait that the answer is about.
+    pub over: Cell<f64>,
 }
 
 pub const ADMITTED: f64 = 0.0;
@@ -37,30 +39,12 @@ pub const CONCURRENCY_LIMITED: f64 = 2.0;
 pub const CIRCUIT_OPEN: f64 = 3.0;
 pub const COST_TOO_LARGE: f64 = 4.0;
 pub const PENDING: f64 = 5.0;
-
-thread_local! {
-    static CHANGE: Cell<u8> = const { Cell::new(0) };
-}
-
-pub fn state_number(state: CircuitState) -> u8 {
-    match state {
-        CircuitState::Closed => 0,
-        CircuitState::Open => 1,
-        CircuitState::HalfOpen => 2,
-    }
-}
-
-/// A breaker's listener. A call makes one change at most, which JavaScript announces after it.
-pub fn note_change(change: StateChange<'_>) {
-    CHANGE.set(1 + 3 * state_number(change.from) + state_number(change.to));
-}
+pub const STORE_UNAVAILABLE: f64 = 6.0;
+pub const MISCONFIGURED: f64 = 7.0;
+/// A decision that refuses, which unlike a rejection is a result.
+pub const DECLINED: f64 = 8.0;
 
 impl Board {
-    #[inline]
-    pub fn post_change(&self) {
-        self.change.set(CHANGE.take().into());
-    }
-
     pub fn post_rejection(&self, rejected: Rejected) {
         self.retry_after.set(milliseconds(rejected.retry_after()));
         self.answer.set(match rejected {
@@ -79,7 +63,7 @@ impl Board {
 
     #[inline]
     pub fn post_decision(&self, decision: &Decision<'_>) {
-        self.answer.set(if decision.allowed() { ADMITTED } else { RATE_LIMITED });
+        self.answer.set(if decision.allowed() { ADMITTED } else { DECLINED });
         self.limit.set(decision.limit() as f64);
         self.remaining.set(decision.remaining() as f64);
         self.retry_after.set(milliseconds(decision.retry_after()));
@@ -121,15 +105,12 @@ pub fn permits<'a>(
     key.map_or(semaphore.cost(cost), |key| semaphore.cost(cost).key(key))
 }
 
-#[inline(always)]
-pub fn circuit<'a>(breaker: &'a Breaker, key: Option<&[u8]>) -> rillgate::Circuit<'a> {
-    key.map_or_else(|| (&breaker.circuits).into(), |key| breaker.circuits.key(key))
-}
-
-// Each of these returns `None` if the board names no such object.
+// Each of these returns `None` if the board names no such object. Of those that begin something, only
+// `ask` may be called for an object on Redis.
 
 #[inline(always)]
-pub fn try_acquire(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Option<()> {
+pub fn try_acquire(context: &Context, key: Option<&[u8]>) -> Option<()> {
+    let (objects, board) = (&context.objects, context.board());
     let allowed = call(&*objects.find(board.id.get())?, key, board.cost()).try_acquire();
     board.answer.set(if allowed { ADMITTED } else { RATE_LIMITED });
     Some(())
@@ -151,9 +132,28 @@ pub fn decide<T>(
     }))
 }
 
+/// Posts the number of a wait for any of those, or with the verb 4 for a try.
+pub fn ask(context: &Context, key: Option<&[u8]>) -> Option<()> {
+    let (board, own) = (context.board(), context.handle());
+    let (limiter, key) = (context.objects.get(board.id.get()).ok()?, key.map(Bytes::from_slice));
+    let (verb, cost, max_wait) = (board.verb.get() as u8, board.cost(), board.wait.get());
+    board.id.set(context.pend(async move {
+        let call = call(&limiter, key.as_deref(), cost);
+        own.decided(match verb {
+            0 => call.decide_async().await?,
+            1 => call.peek_async().await?,
+            2 => call.charge_async().await?,
+            3 => call.reserve_async(Some(duration(max_wait))).await?,
+            _ => return Ok(Got::Number(call.try_acquire_async().await?.into())),
+        })
+    }));
+    Some(())
+}
+
 /// Takes a semaphore's permits at once, with the verb 1 as the first step of a wait.
 #[inline]
-pub fn take_permits(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Option<()> {
+pub fn take_permits(context: &Context, key: Option<&[u8]>) -> Option<()> {
+    let (objects, board) = (&context.objects, context.board());
     let semaphore = objects.find(board.id.get())?;
     let permits = permits(&semaphore, key, board.cost());
     let permit =
@@ -169,56 +169,52 @@ pub fn take_permits(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Opt
 
 /// Begins a call behind a breaker.
 #[inline]
-pub fn begin(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Option<()> {
+pub fn begin(context: &Context, key: Option<&[u8]>) -> Option<()> {
+    let (objects, board) = (&context.objects, context.board());
     let breaker = objects.find::<Breaker>(board.id.get())?;
-    let mut guard = circuit(&breaker, key).guard();
-    if let Some(timeout) = breaker.timeout {
-        guard = guard.timeout(timeout);
-    }
-    if let Some(semaphore) = &breaker.concurrency {
-        guard = guard.concurrency(semaphore);
-    }
-    let running = guard.begin().map(rillgate::Running::into_owned);
-    drop(guard);
+    let running = breaker.guard(key).begin().map(rillgate::Running::into_owned);
     drop(breaker);
     match running {
         Ok(running) => board.post_object(objects.add(running)),
         Err(rejected) => board.post_rejection(rejected),
     }
-    board.post_change();
+    context.post_changes();
     Some(())
 }
 
 /// Begins a call that has no timeout, permit or start to remember, and so needs no object. The
 /// number that is posted is its ticket.
 #[inline]
-pub fn admit(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Option<()> {
-    match circuit(&*objects.find(board.id.get())?, key).admit() {
+pub fn admit(context: &Context, key: Option<&[u8]>) -> Option<()> {
+    let (objects, board) = (&context.objects, context.board());
+    match objects.find::<Breaker>(board.id.get())?.circuit(key).admit() {
         Ok(ticket) => board.post_object(ticket.generation.into()),
         Err(rejected) => board.post_rejection(rejected),
     }
-    board.post_change();
+    context.post_changes();
     Some(())
 }
 
 /// Ends such a call, whose ticket is in the place of a cost.
 #[inline]
-pub fn record(objects: &Objects, board: &Board, key: Option<&[u8]>) -> Option<()> {
+pub fn record(context: &Context, key: Option<&[u8]>) -> Option<()> {
+    let (objects, board) = (&context.objects, context.board());
     let ticket = Ticket { generation: board.cost() as u16, began: 0 };
-    circuit(&*objects.find(board.id.get())?, key).record(ticket, board.verdict());
-    board.post_change();
+    objects.find::<Breaker>(board.id.get())?.circuit(key).record(ticket, board.verdict());
+    context.post_changes();
     Some(())
 }
 
 /// Ends a permit or a breaker's call, and frees its number.
 #[inline]
-pub fn end(objects: &Objects, board: &Board, _key: Option<&[u8]>) -> Option<()> {
+pub fn end(context: &Context, _key: Option<&[u8]>) -> Option<()> {
+    let (objects, board) = (&context.objects, context.board());
     let verdict = board.verdict();
     match objects.remove(board.id.get())? {
         Object::Permit(permit) => permit.end(verdict),
         Object::Running(running) => board.verb.set((running.end(verdict) as u8).into()),
         _ => return None,
     }
-    board.post_change();
+    context.post_changes();
     Some(())
 }

@@ -9,7 +9,8 @@
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, null_mut};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
 
 use napi::bindgen_prelude::{Object, Unknown};
 use napi::sys::{self, napi_callback_info, napi_env, napi_value};
@@ -17,18 +18,26 @@ use napi::{Env, JsValue, check_status};
 use rillgate::{Decision, Share};
 use smallvec::SmallVec;
 
+use crate::alarm::Alarm;
 use crate::calls::{self, Board};
 use crate::objects::Objects;
 use crate::units::utf8;
 
 pub struct Context {
     pub objects: Objects,
+    pub alarm: Arc<Alarm>,
+    pub env: Env,
     board: *const Board,
+    this: Weak<Self>,
 }
 
 impl Context {
     /// Makes the board and the callbacks, and sets them on `exports`.
-    pub fn install(env: &Env, exports: &mut Object<'_>) -> napi::Result<Rc<Self>> {
+    pub fn install(
+        env: &Env,
+        exports: &mut Object<'_>,
+        alarm: Arc<Alarm>,
+    ) -> napi::Result<Rc<Self>> {
         let (mut board, mut buffer) = (null_mut(), null_mut());
         // SAFETY: the buffer is zeros, and aligned for any number. The reference is never deleted, so
         // its memory lasts as long as the environment. `node/lib` never transfers it.
@@ -42,7 +51,13 @@ impl Context {
             check_status!(sys::napi_create_reference(env.raw(), buffer, 1, &mut null_mut()))?;
             exports.set("board", Unknown::from_raw_unchecked(env.raw(), buffer))?;
         }
-        let context = Rc::new(Self { objects: Objects::default(), board: board.cast() });
+        let context = Rc::new_cyclic(|this| Self {
+            objects: Objects::default(),
+            alarm,
+            env: *env,
+            board: board.cast(),
+            this: this.clone(),
+        });
         // A worker that is terminated gives its permits back, and leaves its queues.
         env.add_env_cleanup_hook(context.clone(), |context| context.objects.clear())?;
         for (name, callback) in CALLBACKS {
@@ -68,26 +83,38 @@ impl Context {
         // SAFETY: see `install`. JavaScript does not run while the addon does.
         unsafe { &*self.board }
     }
+
+    /// A handle for a wait to keep.
+    pub fn handle(&self) -> Rc<Self> {
+        self.this.upgrade().expect("it is borrowed")
+    }
+
+    #[inline]
+    pub fn post_changes(&self) {
+        self.board().has_changes.set(u8::from(self.alarm.has_changes()).into());
+    }
 }
 
 type Callback = unsafe extern "C" fn(napi_env, napi_callback_info) -> napi_value;
 
-/// A callback that takes a key, or with `false` nothing, and returns nothing.
+/// A callback that takes a key, or with `false` nothing. It returns nothing, unless it polls.
 macro_rules! callback {
-    ($has_key:literal, $call:path) => {{
+    (polls $poll:path) => {
+        callback!(@ false, |it, _| Some($poll(it).map_or(null_mut(), |text| text.raw())))
+    };
+    ($has_key:literal, $call:path) => {
+        callback!(@ $has_key, |it, key| $call(it, key).map(|()| null_mut()))
+    };
+    (@ $has_key:literal, $run:expr) => {{
         unsafe extern "C" fn callback(env: napi_env, info: napi_callback_info) -> napi_value {
             // SAFETY: Node calls it, and `install` set its data.
-            unsafe {
-                enter::<$has_key>(env, info, |it, key| {
-                    $call(&it.objects, it.board(), key).map(|()| null_mut())
-                })
-            }
+            unsafe { enter::<$has_key>(env, info, $run) }
         }
         callback
     }};
 }
 
-const CALLBACKS: [(&str, Callback); 8] = [
+const CALLBACKS: [(&str, Callback); 11] = [
     ("tryAcquire", callback!(false, calls::try_acquire)),
     ("tryAcquireKey", callback!(true, calls::try_acquire)),
     ("takePermits", callback!(true, calls::take_permits)),
@@ -96,12 +123,15 @@ const CALLBACKS: [(&str, Callback); 8] = [
     ("record", callback!(true, calls::record)),
     ("end", callback!(false, calls::end)),
     ("decide", decide),
+    ("ask", callback!(true, calls::ask)),
+    ("poll", callback!(polls Context::poll)),
+    ("pollWoken", callback!(polls Context::poll_woken)),
 ];
 
 unsafe extern "C" fn decide(env: napi_env, info: napi_callback_info) -> napi_value {
     let decide = |context: &Context, key: Option<&[u8]>| {
         let limiter = context.objects.find(context.board().id.get())?;
-        let report = |decision: &mut Decision<'_>| context.report(&Env::from_raw(env), decision);
+        let report = |decision: &mut Decision<'_>| context.report(decision);
         match calls::decide(calls::call(&limiter, key, 1), context.board(), report) {
             Ok(shares) => shares.ok().map(|it| it.raw()),
             Err(error) => {
@@ -180,11 +210,8 @@ unsafe fn with_key<T>(env: napi_env, value: napi_value, call: impl Fn(Option<&[u
 impl Context {
     /// Posts a decision on the board, and returns its shares.
     #[inline]
-    pub fn report<'env>(
-        &self,
-        env: &Env,
-        decision: &mut Decision<'_>,
-    ) -> napi::Result<Unknown<'env>> {
+    pub fn report(&self, decision: &mut Decision<'_>) -> napi::Result<Unknown<'static>> {
+        let env = self.env;
         self.board().post_decision(decision);
         let (mut shares, mut text) = (SmallVec::<[Share<'_>; 2]>::new(), null_mut());
         decision.take_shares(|share| shares.push(share));

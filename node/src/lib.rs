@@ -5,13 +5,17 @@
 
 #![allow(missing_docs, reason = "only node/lib calls this, and the manual is there")]
 
+mod alarm;
+mod breaker;
 mod budget;
 mod calls;
+mod clock;
 mod hot;
 mod limiter;
-mod manage;
 mod objects;
 mod options;
+mod semaphore;
+mod store;
 mod units;
 mod waiting;
 
@@ -35,31 +39,38 @@ const TABLE_BYTES: i64 = 48 << 10;
 
 #[napi]
 pub struct Addon {
-    env: Env,
     context: Rc<hot::Context>,
-    alarm: waiting::Alarm,
 }
 
 impl Addon {
     /// Adds a limiter, a semaphore, a budget or a breaker.
     fn open(&self, object: impl objects::Kind) -> f64 {
-        let _ = self.env.adjust_external_memory(TABLE_BYTES);
+        let _ = self.context.env.adjust_external_memory(TABLE_BYTES);
         self.context.objects.add(object)
+    }
+
+    /// A wait for `work` on an object, of which it has a handle of its own.
+    fn with<T: objects::Kind + Clone + 'static>(
+        &self,
+        id: f64,
+        work: impl AsyncFnOnce(&T) -> Result<waiting::Got, waiting::Failure> + 'static,
+    ) -> Fallible<f64> {
+        let object = self.context.objects.get(id)?;
+        Ok(self.context.pend(async move { work(&object).await }))
     }
 }
 
 #[napi]
 impl Addon {
     /// Sets the board and the raw calls on `hot`. `on_wake` is called, from the event loop, when some
-    /// waiters are worth polling.
+    /// waiters are worth polling, or a circuit has changed.
     #[napi(constructor)]
     pub fn new(
         env: &Env,
         mut hot: Object<'_>,
         on_wake: Function<'_, (), ()>,
     ) -> napi::Result<Self> {
-        let alarm = waiting::Alarm::new(&on_wake)?;
-        Ok(Self { env: *env, context: hot::Context::install(env, &mut hot)?, alarm })
+        Ok(Self { context: hot::Context::install(env, &mut hot, alarm::Alarm::new(&on_wake)?)? })
     }
 
     #[napi]
@@ -68,7 +79,7 @@ impl Addon {
         if let Some(Limiter(_) | Semaphore(_) | Budget(_) | Breaker(_)) =
             self.context.objects.remove(id)
         {
-            let _ = self.env.adjust_external_memory(-TABLE_BYTES);
+            let _ = self.context.env.adjust_external_memory(-TABLE_BYTES);
         }
     }
 
@@ -76,10 +87,5 @@ impl Addon {
     #[napi]
     pub fn count(&self) -> u32 {
         self.context.objects.len() as u32
-    }
-
-    #[napi]
-    pub fn remove_store(&self, store: String) -> napi::Result<(), &'static str> {
-        rillgate::remove_store(&store).map_err(config)
     }
 }

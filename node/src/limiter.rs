@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use napi::Env;
 use napi::bindgen_prelude::{Unknown, Utf16String};
 use napi_derive::napi;
-use rillgate::Limiter;
+use rillgate::{Call, Limiter};
 
 use crate::objects::gone;
-use crate::units::{self, duration, milliseconds};
-use crate::{Addon, calls, config, hot};
+use crate::units::{self, Bytes, duration, milliseconds};
+use crate::waiting::done;
+use crate::{Addon, Fallible, calls, hot};
 
 /// How much of a rate a stream waits for at a time.
 const PORTION: Duration = Duration::from_millis(20);
@@ -22,6 +22,7 @@ pub struct Stats {
     pub slots: f64,
     pub bytes: f64,
     pub degraded: f64,
+    pub store_down: bool,
 }
 
 #[napi(object, object_from_js = false)]
@@ -33,21 +34,62 @@ pub struct Standing {
     pub reset_after_ms: f64,
 }
 
+/// A limiter, a key and a cost.
+struct Order(Limiter, Option<Bytes>, u64);
+
+impl Order {
+    fn call(&self) -> Call<'_> {
+        calls::call(&self.0, self.1.as_deref(), self.2)
+    }
+}
+
+impl Addon {
+    fn order(&self, (id, key, cost): (f64, Option<Utf16String>, i64)) -> Fallible<Order> {
+        Ok(Order(self.context.objects.get(id)?, units::key(key), cost as u64))
+    }
+
+    fn orders(&self, calls: Vec<(f64, Option<Utf16String>, i64)>) -> Fallible<Vec<Order>> {
+        calls.into_iter().map(|call| self.order(call)).collect()
+    }
+}
+
 #[napi]
 impl Addon {
     /// Posts the decision on the board, and returns its shares.
     #[napi(ts_return_type = "string")]
     pub fn decide_all(
         &self,
-        env: &Env,
         calls: Vec<(f64, Option<Utf16String>, i64)>,
     ) -> napi::Result<Unknown<'static>, &'static str> {
-        let limiters = calls.iter().map(|call| self.context.objects.get::<Limiter>(call.0));
-        let limiters = limiters.collect::<Result<Vec<_>, _>>()?;
-        let calls = limiters.iter().zip(calls).map(|(limiter, (_, key, cost))| {
-            calls::call(limiter, units::key(key).as_deref(), cost as u64)
-        });
-        self.context.report(env, &mut rillgate::decide_all(calls)).map_err(|_| gone())
+        let orders = self.orders(calls)?;
+        let mut decision = rillgate::decide_all(orders.iter().map(Order::call));
+        self.context.report(&mut decision).map_err(|_| gone())
+    }
+
+    /// A wait for the same.
+    #[napi]
+    pub fn ask_all(
+        &self,
+        calls: Vec<(f64, Option<Utf16String>, i64)>,
+    ) -> napi::Result<f64, &'static str> {
+        let (orders, context) = (self.orders(calls)?, self.context.clone());
+        Ok(self.context.pend(async move {
+            context.decided(rillgate::decide_all_async(orders.iter().map(Order::call)).await?)
+        }))
+    }
+
+    #[napi]
+    pub fn wait_turn(
+        &self,
+        id: f64,
+        key: Option<Utf16String>,
+        cost: i64,
+        timeout: f64,
+    ) -> napi::Result<f64, &'static str> {
+        let (order, context) = (self.order((id, key, cost))?, self.context.clone());
+        Ok(self.context.pend(async move {
+            context.decided(order.call().acquire_async(Some(duration(timeout))).await?)
+        }))
     }
 
     /// The owners are passed so that no collection can take them meanwhile.
@@ -74,23 +116,20 @@ impl Addon {
         id: f64,
         key: Option<Utf16String>,
         time: f64,
-    ) -> napi::Result<(), &'static str> {
-        calls::call(&self.context.objects.get::<Limiter>(id)?, units::key(key).as_deref(), 1)
-            .pause(duration(time));
-        Ok(())
+    ) -> napi::Result<f64, &'static str> {
+        let order = self.order((id, key, 1))?;
+        Ok(self.context.pend(async move { done(order.call().pause_async(duration(time)).await) }))
     }
 
     #[napi]
-    pub fn reset(&self, id: f64, key: Option<Utf16String>) -> napi::Result<(), &'static str> {
-        calls::call(&self.context.objects.get::<Limiter>(id)?, units::key(key).as_deref(), 1)
-            .reset();
-        Ok(())
+    pub fn reset(&self, id: f64, key: Option<Utf16String>) -> napi::Result<f64, &'static str> {
+        let order = self.order((id, key, 1))?;
+        Ok(self.context.pend(async move { done(order.call().reset_async().await) }))
     }
 
     #[napi]
-    pub fn clear(&self, id: f64) -> napi::Result<(), &'static str> {
-        self.context.objects.get::<Limiter>(id)?.clear();
-        Ok(())
+    pub fn clear(&self, id: f64) -> napi::Result<f64, &'static str> {
+        self.with(id, async |it: &Limiter| done(it.clear_async().await))
     }
 
     #[napi]
@@ -99,10 +138,9 @@ impl Addon {
         id: f64,
         rate: String,
         burst: Option<i64>,
-    ) -> napi::Result<(), &'static str> {
-        let limiter = self.context.objects.get::<Limiter>(id)?;
-        let with = |burst| limiter.set_rate_and_burst(&rate, burst as u64);
-        burst.map_or_else(|| limiter.set_rate(&rate), with).map_err(config)
+    ) -> napi::Result<f64, &'static str> {
+        let burst = burst.map(|burst| burst as u64);
+        self.with(id, async move |it: &Limiter| done(it.set_rate_async(&rate, burst).await))
     }
 
     #[napi]
@@ -129,6 +167,7 @@ impl Addon {
             bytes,
             waiters: it.waiters as f64,
             degraded: it.degraded as f64,
+            store_down: it.store_down,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::cell::{Ref, RefCell};
 use rillgate::{Budget, Grant, Limiter, ManualClock, Permit, Running, Semaphore};
 
 use crate::Fallible;
-use crate::options::Breaker;
+use crate::breaker::Breaker;
 use crate::waiting::Pending;
 
 /// A kind of object.
@@ -73,18 +73,17 @@ impl Objects {
             .ok()
     }
 
+    pub fn any(&self, id: f64) -> Option<Ref<'_, Object>> {
+        Ref::filter_map(self.0.borrow(), |objects| objects.get(id as u32 as usize)).ok()
+    }
+
     /// A handle of its own on an object.
     pub fn get<T: Kind + Clone>(&self, id: f64) -> Fallible<T> {
         self.find::<T>(id).map(|it| it.clone()).ok_or_else(gone)
     }
 
-    pub fn change<T: Kind, U>(&self, id: f64, change: impl FnOnce(&mut T) -> U) -> Fallible<U> {
-        self.0
-            .borrow_mut()
-            .get_mut(id as u32 as usize)
-            .and_then(T::of_mut)
-            .map(change)
-            .ok_or_else(gone)
+    pub fn change<T: Kind, U>(&self, id: f64, change: impl FnOnce(&mut T) -> U) -> Option<U> {
+        self.0.borrow_mut().get_mut(id as u32 as usize).and_then(T::of_mut).map(change)
     }
 
     #[inline]

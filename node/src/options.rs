@@ -1,19 +1,20 @@
 //! Making each kind of object from its options.
 
 use std::convert::identity as same;
-use std::time::Duration;
 
 use napi_derive::napi;
 use rillgate::{Budget, Builder, CircuitBreaker, ManualClock, Method, Semaphore};
 
+use crate::breaker::Breaker;
 use crate::units::duration;
-use crate::{Addon, calls, config};
+use crate::{Addon, config};
 
 /// The options that everything has. The clock is its number.
 #[napi(object, object_to_js = false)]
 pub struct Setup {
     pub store: Option<String>,
     pub name: Option<String>,
+    pub on_store_error: Option<String>,
     pub max_keys: Option<f64>,
     pub clock: Option<f64>,
 }
@@ -28,6 +29,7 @@ pub struct Limit {
     pub queue: Option<f64>,
     pub warmup_ms: Option<f64>,
     pub cold_factor: Option<f64>,
+    pub spring_gateway: Option<String>,
 }
 
 #[napi(object, object_to_js = false)]
@@ -54,15 +56,7 @@ pub struct Conditions {
     pub probe_timeout_ms: Option<f64>,
     pub timeout_ms: Option<f64>,
     pub concurrency: Option<f64>,
-    pub is_heard: bool,
-}
-
-/// A breaker, and what stands around each of its calls.
-#[derive(Clone)]
-pub struct Breaker {
-    pub circuits: CircuitBreaker,
-    pub timeout: Option<Duration>,
-    pub concurrency: Option<Semaphore>,
+    pub listener: Option<f64>,
 }
 
 /// Calls each builder's method whose option is given, with the value that `$convert` makes of it.
@@ -78,6 +72,8 @@ macro_rules! pass_on {
 macro_rules! build {
     ($addon:ident, $builder:ident, $setup:ident) => {{
         let clock = $setup.clock.map(|id| $addon.context.objects.get::<ManualClock>(id)).transpose()?;
+        let choice = $setup.on_store_error.map(|it| it.parse()).transpose().map_err(config)?;
+        pass_on!($builder: on_store_error(choice, same));
         pass_on!($builder: store($setup.store.as_deref(), same), name($setup.name.as_deref(), same));
         pass_on!($builder: max_keys($setup.max_keys, |it| it as usize), clock(&clock, same));
         $builder.build().map_err(config)?
@@ -101,6 +97,7 @@ impl Limit {
         pass_on!(builder: algorithm(algorithm, same), burst(self.burst, wide), queue(self.queue, wide));
         pass_on!(builder: start_empty(self.start_empty, same), buckets(self.buckets, narrow));
         pass_on!(builder: warmup(self.warmup_ms, duration), cold_factor(self.cold_factor, same));
+        pass_on!(builder: spring_gateway(self.spring_gateway.as_deref(), same));
         Ok(builder)
     }
 }
@@ -159,9 +156,7 @@ impl Addon {
         if let Some((share, after)) = it.slow_rate.zip(it.slow_after_ms) {
             builder = builder.slow_rate(share, duration(after));
         }
-        if it.is_heard {
-            builder = builder.on_change(calls::note_change);
-        }
+        pass_on!(builder: on_change(it.listener, |it| self.context.alarm.clone().listener(it)));
         let concurrency = it.concurrency.map(|id| self.context.objects.get(id)).transpose()?;
         let (circuits, timeout) = (build!(self, builder, setup), it.timeout_ms.map(duration));
         Ok(self.open(Breaker { circuits, timeout, concurrency }))

@@ -22,6 +22,18 @@ pub fn utf8(units: &[u16]) -> Bytes {
     bytes
 }
 
+/// The string that [`utf8`] made these bytes of.
+pub fn utf16(bytes: &[u8]) -> Utf16String {
+    let mut units = Vec::new();
+    for letter in bytes.chunk_by(|_, next| next & 0xc0 == 0x80) {
+        match str::from_utf8(letter) {
+            Ok(letter) => units.extend(letter.encode_utf16()),
+            Err(_) => units.push(letter.iter().fold(0, |lone, it| lone << 6 | u16::from(it & 63))),
+        }
+    }
+    units.into()
+}
+
 pub fn key(key: Option<Utf16String>) -> Option<Bytes> {
     key.map(|key| utf8(&key))
 }

@@ -1,173 +1,129 @@
 //! Rust futures that JavaScript polls. No thread is taken: a waker only posts to the event loop.
+//!
+//! A call that may wait, for its turn or for Redis, returns the number of a *wait* that has not begun.
+//! Freeing that abandons it. Off Redis, a call that needs no turn is over at its first poll, and that
+//! is how most synchronous calls are made.
 
-use std::mem;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{self, Poll, Wake, Waker};
+use std::task::{self, Poll, Waker};
 
-use napi::bindgen_prelude::{Function, Unknown, Utf16String};
-use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
-use napi::{Env, Status};
-use napi_derive::napi;
-use rillgate::{Budget, Grant, Limiter, Permit, Rejected, Running, Semaphore};
+use napi::JsValue;
+use napi::bindgen_prelude::Unknown;
+use rillgate::{ConfigError, Decision, Grant, Permit, Rejected, Running, StoreError};
 
-use crate::budget::{account, named};
-use crate::calls::{self, ADMITTED, PENDING};
-use crate::objects::gone;
-use crate::units::{self, duration, milliseconds};
-use crate::{Addon, config};
+use crate::calls::{ADMITTED, MISCONFIGURED, PENDING, STORE_UNAVAILABLE};
+use crate::hot::Context;
+use crate::units::milliseconds;
 
 /// What a wait ends with.
-enum Got {
+pub enum Got {
     /// The decision is on the board, and these are its shares.
     Shares(Unknown<'static>),
     Permit(Permit<'static>),
     Grant(Grant<'static>),
+    Running(Running<'static>),
+    Number(u64),
     Nothing,
 }
 
-pub struct Pending(Pin<Box<dyn Future<Output = Result<Got, Rejected>>>>);
-
-/// The waiters that are worth polling, and the way to say so. It keeps no process alive.
-pub struct Alarm(Arc<Woken>);
-
-struct Woken {
-    ids: Mutex<Vec<f64>>,
-    /// Whether a post has yet to arrive. Permits that change hands within one turn of the event
-    /// loop would otherwise queue one each. It is cleared before the ids are read, so none is missed.
-    is_posted: Arc<AtomicBool>,
-    post: ThreadsafeFunction<(), (), (), Status, false, true>,
+/// Why it ends with none of those.
+pub enum Failure {
+    Rejected(Rejected),
+    Error(ConfigError),
 }
 
-impl Woken {
-    fn ids(&self) -> MutexGuard<'_, Vec<f64>> {
-        self.ids.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Alarm {
-    pub fn new(on_wake: &Function<'_, (), ()>) -> napi::Result<Self> {
-        let is_posted = Arc::new(AtomicBool::new(false));
-        let on_arrival = is_posted.clone();
-        let post =
-            on_wake.build_threadsafe_function().weak::<true>().build_callback(move |_| {
-                on_arrival.store(false, SeqCst);
-                Ok(())
-            })?;
-        Ok(Self(Arc::new(Woken { ids: Mutex::default(), is_posted, post })))
-    }
-}
-
-struct Ticket(Arc<Woken>, f64);
-
-impl Wake for Ticket {
-    fn wake(self: Arc<Self>) {
-        let Self(woken, id) = &*self;
-        woken.ids().push(*id);
-        if !woken.is_posted.swap(true, SeqCst) {
-            woken.post.call((), ThreadsafeFunctionCallMode::NonBlocking);
+impl From<Rejected> for Failure {
+    fn from(rejected: Rejected) -> Self {
+        match rejected {
+            Rejected::StoreUnavailable(error) => error.into(),
+            rejected => Self::Rejected(rejected),
         }
     }
 }
 
-impl Addon {
-    fn pend(&self, future: impl Future<Output = Result<Got, Rejected>> + 'static) -> f64 {
-        self.context.objects.add(Pending(Box::pin(future)))
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::Error(error.into())
     }
 }
 
-// Each `wait_` call returns the number of a wait that has not begun. Freeing that leaves its queue.
-#[napi]
-impl Addon {
-    #[napi]
-    pub fn wait_turn(
-        &self,
-        env: &Env,
-        id: f64,
-        key: Option<Utf16String>,
-        cost: i64,
-        timeout: f64,
-    ) -> napi::Result<f64, &'static str> {
-        let (limiter, key) = (self.context.objects.get::<Limiter>(id)?, units::key(key));
-        let (env, context) = (*env, self.context.clone());
-        Ok(self.pend(async move {
-            let turn = calls::call(&limiter, key.as_deref(), cost as u64)
-                .acquire_async(Some(duration(timeout)));
-            Ok(context.report(&env, &mut turn.await?).map_or(Got::Nothing, Got::Shares))
-        }))
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// Ends a wait that has no value.
+pub fn done(result: Result<(), impl Into<Failure>>) -> Result<Got, Failure> {
+    result.map(|()| Got::Nothing).map_err(Into::into)
+}
+
+pub struct Pending {
+    future: Pin<Box<dyn Future<Output = Result<Got, Failure>>>>,
+    waker: Option<Waker>,
+}
+
+/// A decision's shares, or an error's message.
+type Text<'a> = Option<Unknown<'a>>;
+
+impl Context {
+    /// Adds a wait, and returns its number.
+    pub fn pend(&self, future: impl Future<Output = Result<Got, Failure>> + 'static) -> f64 {
+        self.objects.add(Pending { future: Box::pin(future), waker: None })
     }
 
-    #[napi]
-    pub fn wait_permits(
-        &self,
-        id: f64,
-        key: Option<Utf16String>,
-        cost: i64,
-        timeout: f64,
-    ) -> napi::Result<f64, &'static str> {
-        let (semaphore, key) = (self.context.objects.get::<Semaphore>(id)?, units::key(key));
-        Ok(self.pend(async move {
-            let permits = calls::permits(&semaphore, key.as_deref(), cost as u64);
-            Ok(Got::Permit(permits.acquire_async(Some(duration(timeout))).await?.into_owned()))
-        }))
+    /// Ends a wait with a decision.
+    pub fn decided(&self, mut decision: Decision<'_>) -> Result<Got, Failure> {
+        Ok(self.report(&mut decision).map_or(Got::Nothing, Got::Shares))
     }
 
-    #[napi]
-    pub fn wait_grant(
-        &self,
-        id: f64,
-        key: Option<Utf16String>,
-        costs: Vec<(String, i64)>,
-        timeout: f64,
-    ) -> napi::Result<f64, &'static str> {
-        let (budget, key) = (self.context.objects.get::<Budget>(id)?, units::key(key));
-        let _ = budget.cost(named(&costs)).map_err(config)?;
-        Ok(self.pend(async move {
-            let Ok(spend) = account(&budget, key).cost(named(&costs)) else {
-                return Ok(Got::Nothing);
+    /// Polls the wait that the board names, and posts how it stands.
+    pub fn poll(&self) -> Text<'_> {
+        self.poll_until_over([self.board().id.get()])
+    }
+
+    /// Polls those that have been woken until one is over, and posts how it ended.
+    pub fn poll_woken(&self) -> Text<'_> {
+        self.poll_until_over(self.alarm.woken())
+    }
+
+    fn poll_until_over(&self, ids: impl IntoIterator<Item = f64>) -> Text<'_> {
+        let over = ids.into_iter().find_map(|id| {
+            let poll = |it: &mut Pending| {
+                let waker = it.waker.get_or_insert_with(|| self.alarm.waker(id));
+                it.future.as_mut().poll(&mut task::Context::from_waker(waker))
             };
-            Ok(Got::Grant(spend.acquire_async(Some(duration(timeout))).await?.into_owned()))
-        }))
+            let Some(Poll::Ready(result)) = self.objects.change(id, poll) else { return None };
+            self.objects.remove(id);
+            self.board().over.set(id);
+            Some(self.post(result))
+        });
+        if over.is_none() {
+            self.board().answer.set(PENDING);
+        }
+        self.post_changes();
+        over.flatten()
     }
 
-    /// Waits for the timeout of a breaker's call.
-    #[napi]
-    pub fn wait_expiry(&self, id: f64) -> napi::Result<f64, &'static str> {
-        let expiry = self.context.objects.find::<Running<'_>>(id).ok_or_else(gone)?.expiry();
-        Ok(self.pend(async move {
-            expiry.await;
-            Ok(Got::Nothing)
-        }))
-    }
-
-    /// Posts how a wait stands on the board, and returns a decision's shares. One that is over is freed.
-    #[napi(ts_return_type = "string")]
-    pub fn poll(&self, id: f64) -> napi::Result<Option<Unknown<'static>>, &'static str> {
-        let (objects, board) = (&self.context.objects, self.context.board());
-        let waker = Waker::from(Arc::new(Ticket(self.alarm.0.clone(), id)));
-        let poll = |it: &mut Pending| it.0.as_mut().poll(&mut task::Context::from_waker(&waker));
-        let Poll::Ready(result) = objects.change(id, poll)? else {
-            board.answer.set(PENDING);
-            return Ok(None);
-        };
-        objects.remove(id);
+    fn post(&self, result: Result<Got, Failure>) -> Text<'_> {
+        let (objects, board) = (&self.objects, self.board());
         match result {
-            Ok(Got::Shares(shares)) => return Ok(Some(shares)),
+            Ok(Got::Shares(shares)) => return Some(shares),
             Ok(Got::Permit(permit)) => board.post_object(objects.add(permit)),
             Ok(Got::Grant(grant)) => {
                 board.wait.set(milliseconds(Some(grant.wait())));
                 board.post_object(objects.add(grant));
             }
+            Ok(Got::Running(running)) => board.post_object(objects.add(running)),
+            Ok(Got::Number(number)) => board.post_object(number as f64),
             Ok(Got::Nothing) => board.answer.set(ADMITTED),
-            Err(rejected) => board.post_rejection(rejected),
+            Err(Failure::Rejected(rejected)) => board.post_rejection(rejected),
+            Err(Failure::Error(error)) => {
+                let is_store = error.is_store_unavailable();
+                board.answer.set(if is_store { STORE_UNAVAILABLE } else { MISCONFIGURED });
+                return self.env.create_string(error.to_string()).ok().map(|it| it.to_unknown());
+            }
         }
-        Ok(None)
-    }
-
-    /// The waits that are worth polling. Some may have ended, and their numbers gone to others.
-    #[napi]
-    pub fn woken(&self) -> Vec<f64> {
-        mem::take(&mut self.alarm.0.ids())
+        None
     }
 }

@@ -27,7 +27,8 @@ test('every native object is freed with its owner', async () => {
   async function useEverything() {
     const clock = new ManualClock();
     const [limiter, semaphore] = [new Limiter('1/s', { clock }), new Semaphore(1, { clock })];
-    const [budget, breaker] = [new Budget({ a: '9/s' }), new CircuitBreaker({ timeoutMs: 1e6 })];
+    const budget = new Budget({ a: '9/s' });
+    const breaker = new CircuitBreaker({ timeoutMs: 1e6, onChange: () => breaker.state });
     const stop = new AbortController();
     const made = [
       limiter.decide(),

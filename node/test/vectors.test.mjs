@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { Limiter } from 'rillgate';
 
 import { newStore } from './support/scene.mjs';
+import { startRedis } from './support/servers.mjs';
 import {
   build,
   cases,
@@ -23,14 +24,25 @@ const suites = [
 for (const [name, all] of suites) {
   for (const subject of [undefined, 'subject']) {
     for (const place of ['in memory', 'in shared memory']) {
-      test(`${name} replay ${subject ? 'with' : 'without'} a key ${place}`, (t) => {
+      test(`${name} replay ${subject ? 'with' : 'without'} a key ${place}`, async (t) => {
         assert.ok(all.length > 0);
         const store = place === 'in memory' ? undefined : newStore(t);
-        for (const it of all) replay(it, subject, store);
+        for (const it of all) await replay(it, subject, store);
       });
     }
   }
 }
+
+test('the shorter cases replay on Redis', async () => {
+  const store = (await startRedis()).url();
+  const isShort = ({ steps }) => steps.reduce((sum, step) => sum + (step.times ?? 1), 0) <= 100;
+  // Redis has no table to fill.
+  const hasNoTable = ({ configs }) => configs.every((config) => !config.max_keys);
+  const all = files('cases').flatMap(cases);
+  const chosen = all.filter(isShort).filter(hasNoTable);
+  assert.ok(chosen.length > all.length / 2);
+  await Promise.all(chosen.map((it) => replay(it, 'subject', store, 'Async')));
+});
 
 const PERIOD_MS = { ns: 1e-6, us: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
 

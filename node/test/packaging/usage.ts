@@ -10,10 +10,12 @@ import {
   Rejected,
   Semaphore,
   decideAll,
+  decideAllAsync,
+  flush,
   throttle,
 } from 'rillgate';
 import { Attempt, Call, Circuit, Decision, Grant, Permit } from 'rillgate';
-import type { Key, LimiterOptions } from 'rillgate';
+import type { CircuitState, Key, LimiterOptions } from 'rillgate';
 
 const options: LimiterOptions = { algorithm: 'token_bucket', burst: 5, name: undefined };
 const limiter = new Limiter('5/s', options);
@@ -61,11 +63,33 @@ export async function inference(key: Key, error: unknown): Promise<unknown[]> {
   return [sent, answer, price, plain, decision, stream, later, budget.remaining().tokens];
 }
 
+export async function twins(store: string): Promise<unknown[]> {
+  const shared = new Limiter('5/s', { store, onStoreError: 'deny', springGateway: '4.3' });
+  const allowed: boolean = await shared.key('ada').tryAcquireAsync();
+  const decision: Decision = await decideAllAsync(shared, limiter.cost(2));
+  await decision.settleAsync(1);
+  using permit: Permit | null = await semaphore.tryAcquireAsync('db', 2);
+  using grant = await budget.tryAcquireAsync({ requests: 1, tokens: 9 });
+  await grant?.settleAsync({ tokens: 5 });
+  const tokens: number = (await budget.remainingAsync()).tokens;
+  const state: CircuitState = await breaker.stateAsync();
+  const errors: (string | undefined)[] = [shared, semaphore, budget, breaker].map(
+    (it) => it.storeError,
+  );
+  const isDown: boolean = shared.stats().storeDown;
+  await flush();
+  return [allowed, permit, tokens, state, errors, isDown];
+}
+
 export async function mistakes(): Promise<unknown> {
   // @ts-expect-error A number is not a key.
   limiter.tryAcquire(5);
   // @ts-expect-error There is no such algorithm.
   new Limiter('1/s', { algorithm: 'gcra' });
+  // @ts-expect-error There is no such choice.
+  new Semaphore(1, { onStoreError: 'retry' });
+  // @ts-expect-error Only a limiter shares a gateway's buckets.
+  new Semaphore(1, { springGateway: '4.3' });
   // @ts-expect-error Every rate must be named.
   budget.tryAcquire({ requests: 1 });
   // @ts-expect-error There is no such rate.

@@ -29,7 +29,7 @@ export async function run(program, args, options = {}) {
 }
 
 /** A script that calls `main(rillgate, data)`. Only its text travels, and not what it closes over. */
-function script(main, data) {
+export function script(main, data) {
   return `(${main})(require(${JSON.stringify(ENTRY)}), ${JSON.stringify(data)});`;
 }
 

@@ -48,7 +48,7 @@ export async function pass(clock, ms, step = ms) {
 
 /** Waits for what another thread or process is to bring about. */
 export async function eventually(holds) {
-  for (let tries = 0; !holds(); tries++) {
+  for (let tries = 0; !(await holds()); tries++) {
     assert.ok(tries < 6000, `never came true: ${holds}`);
     await setTimeout(5);
   }

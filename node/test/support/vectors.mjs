@@ -78,19 +78,20 @@ export function configError(fragment) {
   return (error) => error instanceof ConfigError && error.message.includes(text);
 }
 
+/** Each is given `call(name, ...args)`, which calls the limiter's method or its twin. */
 const ACTIONS = {
-  try: (limiter, key, { cost }) => ({ allowed: limiter.tryAcquire(key, cost) }),
-  decide: (limiter, key, { cost }) => limiter.decide(key, cost),
-  peek: (limiter, key, { cost }) => limiter.peek(key, cost),
-  charge: (limiter, key, { cost }) => limiter.charge(key, cost),
-  reserve: (limiter, key, { cost, max_wait }) =>
-    limiter.reserve(key, { cost, maxWaitMs: milliseconds(max_wait) }),
-  settle: (_limiter, _key, { of, cost = 1 }, named) => named.get(of).settle(cost),
-  pause: (limiter, key, step) => limiter.pause(key, milliseconds(step.for)),
-  pause_all: (limiter, _key, step) => limiter.pause(undefined, milliseconds(step.for)),
-  reset: (limiter, key) => limiter.reset(key),
-  clear: (limiter) => limiter.clear(),
-  set_rate: (limiter, _key, { rate, burst }) => limiter.setRate(rate, { burst }),
+  try: (call, key, { cost }) => call('tryAcquire', key, cost),
+  decide: (call, key, { cost }) => call('decide', key, cost),
+  peek: (call, key, { cost }) => call('peek', key, cost),
+  charge: (call, key, { cost }) => call('charge', key, cost),
+  reserve: (call, key, { cost, max_wait }) =>
+    call('reserve', key, { cost, maxWaitMs: milliseconds(max_wait) }),
+  settle: (_call, _key, { of, cost = 1 }, named) => named.get(of).settle(cost),
+  pause: (call, key, step) => call('pause', key, milliseconds(step.for)),
+  pause_all: (call, _key, step) => call('pause', undefined, milliseconds(step.for)),
+  reset: (call, key) => call('reset', key),
+  clear: (call) => call('clear'),
+  set_rate: (call, _key, { rate, burst }) => call('setRate', rate, { burst }),
 };
 
 const STEP_FIELDS =
@@ -118,11 +119,12 @@ function check(step, admitted, decision) {
 }
 
 /** Runs a case on each of its limiters, with `subject` for the steps that have no key. */
-export function replay({ configs, steps }, subject, store) {
+export async function replay({ configs, steps }, subject, store, suffix = '') {
   assert.ok(configs.length > 0 && steps.length > 0);
   for (const config of configs) {
     const [clock, named] = [new ManualClock(), new Map()];
     const limiter = build(config, { clock, store, name: store && config.source });
+    const call = (name, ...args) => limiter[name + suffix](...args);
     for (const step of steps) {
       checkFields(step, STEP_FIELDS);
       const [start, every] = [step.at, step.every ?? '0'].map(nanoseconds);
@@ -130,10 +132,11 @@ export function replay({ configs, steps }, subject, store) {
       let [admitted, last] = [0, undefined];
       for (let repeat = 0; repeat < (step.times ?? 1); repeat++) {
         if (repeat === 0 || every > 0n) clock.setNs(start + BigInt(repeat) * every);
-        const act = () =>
-          ACTIONS[step.do](limiter, step.numbered ? key + repeat : key, step, named);
-        if (step.error) assert.throws(act, configError(step.error), step.source);
-        else last = act();
+        const act = () => ACTIONS[step.do](call, step.numbered ? key + repeat : key, step, named);
+        if (step.error)
+          await assert.rejects(async () => act(), configError(step.error), step.source);
+        else last = suffix ? await act() : act();
+        if (typeof last === 'boolean') last = { allowed: last };
         if (last?.allowed) admitted++;
       }
       if (step.as) named.set(step.as, last);
