@@ -9,10 +9,12 @@ import { once } from 'node:events';
 
 import { memoryStore } from '@joint-ops/hitlimit/stores/memory';
 import { ConsecutiveBreaker, circuitBreaker, handleAll } from 'cockatiel';
+import { Redis } from 'ioredis';
 import { TokenBucket } from 'limiter';
 import flexible from 'rate-limiter-flexible';
 
 import { CircuitBreaker, Limiter, removeStore } from '../../node/dist/index.js';
+import { startRedis } from '../../node/test/support/servers.mjs';
 
 const ROUNDS = 15;
 const CALLS = 100_000;
@@ -135,6 +137,36 @@ async function work(side) {
   process.send({ rate }, () => process.exit());
 }
 
+/** Some callers each await one admitted call at a time, on a key of their own. */
+async function onRedis(callers, algorithm) {
+  const { port, url } = await startRedis();
+  const ours = new Limiter(`${PLENTY}/hour`, {
+    algorithm,
+    store: url(),
+    name: 'a',
+    onStoreError: 'raise',
+  });
+  const storeClient = new Redis(port, '127.0.0.1');
+  const peer = new flexible.RateLimiterRedis({ storeClient, points: PLENTY, duration: 3600 });
+  const each = Math.ceil(1000 / Math.sqrt(callers));
+  const side = (call) => async () => {
+    const caller = async (_, number) => {
+      for (let i = 0; i < each; i++) {
+        if (!(await call(`user-${number}`))) throw new Error('a call was refused');
+      }
+    };
+    const start = process.hrtime.bigint();
+    await Promise.all(Array.from({ length: callers }, caller));
+    return Number(process.hrtime.bigint() - start) / (each * callers);
+  };
+  const times = await compare(
+    side((key) => ours.tryAcquireAsync(key)),
+    side((key) => peer.consume(key)),
+  );
+  storeClient.disconnect();
+  return times;
+}
+
 const CASES = {
   'no key, limiter': [2.5, bucket],
   'one key, hitlimit': [1.4, () => keyed(1)],
@@ -144,6 +176,10 @@ const CASES = {
   'decide, one key, hitlimit': [undefined, () => keyed(1, KEY, `it.decide(${KEY}).allowed`)],
   'breaker call, cockatiel': [1.5, breaker],
   'two workers, rate-limiter-flexible': [100, twoWorkers],
+  'Redis, one caller, fixed window, rate-limiter-flexible': [1.3, () => onRedis(1, 'fixed_window')],
+  'Redis, 64 callers, fixed window, rate-limiter-flexible': [2, () => onRedis(64, 'fixed_window')],
+  'Redis, one caller, default, rate-limiter-flexible': [1.3, () => onRedis(1)],
+  'Redis, 64 callers, default, rate-limiter-flexible': [2, () => onRedis(64)],
 };
 
 if (cluster.isWorker) {
