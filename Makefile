@@ -49,5 +49,6 @@ include ffi-c/packaging/rules.mk
 include tests/firmware/rules.mk
 include tests/c/rules.mk
 include tests/redis/rules.mk
+include tests/gateway/rules.mk
 include py/rules.mk
 include node/rules.mk
