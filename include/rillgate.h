@@ -19,10 +19,14 @@
  *     from any one thread, but never use both it and a copy.
  * Threads.  Any number may share a handle. Do not cancel a thread inside a call.
  * Fork.  A child may use every handle, whatever other threads were doing. With the "memory" store
- *     it has a copy of the counts. With "shm://" it shares them, and its copy of a permit gives
- *     nothing back.
+ *     it has a copy of the counts. With "shm://" or Redis it shares them, and its copy of a permit
+ *     gives nothing back. It makes its own connections.
  * Signals.  Only the rillgate_core_ calls may be made in a signal or interrupt handler. A signal does
- *     not end a wait, and the library's own threads take none.
+ *     not end a wait, and the library's own threads take none. A lost connection raises no SIGPIPE.
+ * Redis.  Opening connects to nothing. A call that reads or decides blocks its thread for the reply,
+ *     and fails with RILLGATE_STORE_UNAVAILABLE as rillgate_on_store_error says. `clear`, `set_rate`,
+ *     `resize`, and forcing or resetting a circuit always fail during an outage. Ending a permit,
+ *     grant, attempt or decision does not wait: see rillgate_flush.
  *
  * The rillgate_core_ calls need no allocator, libc or clock, and are all that the freestanding
  * library has. They keep no last error: the `explain` calls say why options were refused.
@@ -115,6 +119,7 @@ typedef uint32_t rillgate_state;
 
 /**
  * Hears of a change of state, on the thread that made it and with no lock held. It must return.
+ * On Redis it may be called on any thread, the library's too, but never once its breaker is closed.
  */
 typedef void (*rillgate_listener)(void *context,
                                   const void *key,
@@ -123,8 +128,14 @@ typedef void (*rillgate_listener)(void *context,
                                   rillgate_state to);
 
 /**
- * A breaker's options. It trips on whichever of its conditions holds first. The first five are a
- * limiter's.
+ * What a call gets while Redis cannot be reached. The other stores ignore it. A wrong password,
+ * certificate or host name is RILLGATE_STORE_UNAVAILABLE with each of them.
+ */
+typedef size_t rillgate_on_store_error;
+
+/**
+ * A breaker's options. It trips on whichever of its conditions holds first. The first five and
+ * the last are a limiter's.
  */
 typedef struct rillgate_breaker_options {
     size_t size;
@@ -174,6 +185,7 @@ typedef struct rillgate_breaker_options {
      */
     rillgate_listener on_change;
     void *context;
+    rillgate_on_store_error on_store_error;
 } rillgate_breaker_options;
 
 /**
@@ -199,7 +211,8 @@ typedef struct rillgate_limiter_options {
      */
     size_t size;
     /**
-     * "memory", the default, or "shm://NAMESPACE" to share it among a host's processes.
+     * "memory", the default, "shm://NAMESPACE" to share it among a host's processes, or a URL such
+     * as "redis://HOST" to share it among hosts.
      */
     const char *store;
     /**
@@ -246,6 +259,15 @@ typedef struct rillgate_limiter_options {
      * How many times slower that limiter is when cold. The default is 3.
      */
     double cold_factor;
+    /**
+     * What a call gets while Redis cannot be reached. The default is RILLGATE_LOCAL.
+     */
+    rillgate_on_store_error on_store_error;
+    /**
+     * On Redis, the version of a Spring Cloud Gateway to share buckets with, such as "4.3". The rate
+     * is its replenishRate, the burst its burstCapacity, and the name its route's id.
+     */
+    const char *spring_gateway;
 } rillgate_limiter_options;
 
 /**
@@ -261,7 +283,7 @@ typedef struct rillgate_named_rate {
      */
     const char *rate;
     /**
-     * Its algorithm and options, or NULL. The store, name, clock and max_keys are the budget's.
+     * Its algorithm and options, or NULL. Those that a rillgate_options has are the budget's.
      */
     const struct rillgate_limiter_options *options;
 } rillgate_named_rate;
@@ -275,6 +297,7 @@ typedef struct rillgate_options {
     const char *name;
     const struct rillgate_clock *clock;
     size_t max_keys;
+    rillgate_on_store_error on_store_error;
 } rillgate_options;
 
 /**
@@ -309,7 +332,7 @@ typedef struct rillgate_decision {
      */
     bool allowed;
     /**
-     * Whether the table was full, so that the key may have been refused early.
+     * Whether the table was full, so that the key may have been refused early, or Redis was not reached.
      */
     bool degraded;
     /**
@@ -392,9 +415,13 @@ typedef struct rillgate_stats {
      */
     uint64_t waiters;
     /**
-     * How many decisions were made for a key that found the table full.
+     * How many decisions were made for a key that found the table full, or without Redis.
      */
     uint64_t degraded;
+    /**
+     * Whether its last request to Redis failed.
+     */
+    bool store_down;
 } rillgate_stats;
 
 /**
@@ -403,7 +430,8 @@ typedef struct rillgate_stats {
 typedef uint32_t rillgate_method;
 
 /**
- * The options of a semaphore that finds its own capacity. The first five are a limiter's.
+ * The options of a semaphore that finds its own capacity. The first five and the last are a
+ * limiter's.
  */
 typedef struct rillgate_adaptive_options {
     size_t size;
@@ -428,6 +456,7 @@ typedef struct rillgate_adaptive_options {
      * A permit that is held for longer than this counts as a failure.
      */
     uint64_t slow_after;
+    rillgate_on_store_error on_store_error;
 } rillgate_adaptive_options;
 
 /**
@@ -579,7 +608,7 @@ typedef uint32_t (*rillgate_core_counter)(void);
 #define RILLGATE_BAD_CONFIG -2
 
 /**
- * The store is full, damaged, another user's or not supported here.
+ * The store is full, damaged, another user's or not supported here, or Redis has failed.
  */
 #define RILLGATE_STORE_UNAVAILABLE -3
 
@@ -662,6 +691,26 @@ typedef uint32_t (*rillgate_core_counter)(void);
  * Guava's SmoothWarmingUp.
  */
 #define RILLGATE_SMOOTH_WARMING_UP 8
+
+/**
+ * The same limit, enforced by this process alone.
+ */
+#define RILLGATE_LOCAL 0
+
+/**
+ * Every call is admitted.
+ */
+#define RILLGATE_ALLOW 1
+
+/**
+ * Every call is refused.
+ */
+#define RILLGATE_DENY 2
+
+/**
+ * Every call fails with RILLGATE_STORE_UNAVAILABLE.
+ */
+#define RILLGATE_RAISE 3
 
 /**
  * It shrinks as latency rises, or as calls fail.
@@ -763,7 +812,7 @@ extern const struct rillgate_core_algorithm rillgate_core_smooth_warming_up_keye
 const char *rillgate_version(void);
 
 /**
- * Deletes all that is kept in a shared store. Whoever has it open goes on with the old counts.
+ * Deletes all that is kept in a "shm://" store. Whoever has it open goes on with the old counts.
  */
 rillgate_status rillgate_remove_store(const char *store);
 
@@ -780,7 +829,7 @@ rillgate_status rillgate_breaker_open(const struct rillgate_breaker_options *opt
                                       struct rillgate_breaker **breaker);
 
 /**
- * Frees the handle, which may be NULL.
+ * Frees the handle, which may be NULL. It waits for `on_change` to return, so do not call it there.
  */
 void rillgate_breaker_close(struct rillgate_breaker *breaker);
 
@@ -856,7 +905,7 @@ rillgate_status rillgate_budget_open(const struct rillgate_named_rate *rates,
 void rillgate_budget_close(struct rillgate_budget *budget);
 
 /**
- * Takes the costs if they all fit. Every rate must be named. It never waits.
+ * Takes the costs if they all fit. Every rate must be named. It waits for no turn.
  */
 bool rillgate_budget_try_acquire(const struct rillgate_budget *budget,
                                  const void *key,
@@ -1006,7 +1055,8 @@ rillgate_status rillgate_limiter_acquire(const struct rillgate_limiter *limiter,
 
 /**
  * Decides several calls as one: all are charged, or none is. They may have RILLGATE_MAX_LIMITS
- * limits in all. Calls on the same limiter and key become one, of the sum of their costs.
+ * limits in all. Calls on the same limiter and key become one, of the sum of their costs. If any
+ * is on Redis, they are taken one by one, and refunded if a later one refuses.
  */
 rillgate_status rillgate_decide_all(const struct rillgate_call *calls,
                                     size_t count,
@@ -1043,7 +1093,7 @@ rillgate_status rillgate_limiter_open(const char *rate,
 void rillgate_limiter_close(struct rillgate_limiter *limiter);
 
 /**
- * Takes `cost` if every limit has room. It never waits, and is the fastest call.
+ * Takes `cost` if every limit has room. It waits for no turn, and is the fastest call.
  */
 bool rillgate_limiter_try_acquire(const struct rillgate_limiter *limiter,
                                   const void *key,
@@ -1085,6 +1135,12 @@ rillgate_status rillgate_limiter_stats(const struct rillgate_limiter *limiter,
                                        struct rillgate_stats *stats);
 
 /**
+ * Waits until Redis has every release, settlement and result that this process has sent so far, or
+ * has failed. `exit` does this too, but `_exit` and `exec` do not.
+ */
+rillgate_status rillgate_flush(void);
+
+/**
  * Makes a semaphore with `capacity` permits for each key, or opens a shared one.
  */
 rillgate_status rillgate_semaphore_open(uint64_t capacity,
@@ -1103,7 +1159,7 @@ rillgate_status rillgate_semaphore_open_adaptive(const struct rillgate_adaptive_
 void rillgate_semaphore_close(struct rillgate_semaphore *semaphore);
 
 /**
- * Takes `cost` permits if they are free and nobody is waiting for the key. It never waits.
+ * Takes `cost` permits if they are free and nobody is waiting for the key. It waits for no permit.
  */
 bool rillgate_semaphore_try_acquire(const struct rillgate_semaphore *semaphore,
                                     const void *key,

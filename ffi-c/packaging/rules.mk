@@ -7,7 +7,7 @@ CARGO ?= cargo
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 SONAME := librillgate.so.0
 C_SOURCES := Cargo.toml Cargo.lock ffi-c/packaging/archive.sh \
-	$(shell find core/src host/src ffi-c/src -name '*.rs') $(wildcard */Cargo.toml)
+	$(shell find core/src host/src ffi-c/src -name '*.rs' -o -name '*.lua') $(wildcard */Cargo.toml)
 C_BUILD := $(CARGO) rustc --locked --quiet -p rillgate-c --target-dir target
 
 # The firmware's Rust target, and the prefix of the binutils that link for it.

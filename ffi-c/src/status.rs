@@ -15,7 +15,7 @@ pub const RILLGATE_OK: rillgate_status = 0;
 pub const RILLGATE_BAD_ARGUMENT: rillgate_status = -1;
 /// A rate, an option or a name is wrong.
 pub const RILLGATE_BAD_CONFIG: rillgate_status = -2;
-/// The store is full, damaged, another user's or not supported here.
+/// The store is full, damaged, another user's or not supported here, or Redis has failed.
 pub const RILLGATE_STORE_UNAVAILABLE: rillgate_status = -3;
 /// The call's turn did not come in time, or the queue was full.
 pub const RILLGATE_RATE_LIMITED: rillgate_status = -4;

@@ -31,8 +31,11 @@ same version "$(pkg-config --modversion rillgate)" "$version"
 # shellcheck disable=SC2046 # one word for each flag
 {
   cc first.c $(pkg-config --cflags --libs rillgate) -Wl,-rpath,"$prefix/lib" -o shared
-  cc first.c -static $(pkg-config --static --cflags --libs rillgate) -Wl,--fatal-warnings -o static
+  cc first.c -static $(pkg-config --static --cflags --libs rillgate) -o static 2>warnings ||
+    fail "$(cat warnings)"
 }
+# glibc warns every static program that can look up a host's name.
+same 'other warnings' "$(grep -i warning warnings | grep -v "Using 'getaddrinfo'")" ''
 check ./shared librillgate.so.0
 check ./static ''
 

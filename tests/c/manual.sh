@@ -14,6 +14,8 @@ for number in $(seq 2 "$count"); do
   printf 'int main(void) {\n%s\n}\n' "$(block c "$number")" >>"block$number.c"
   # Another run on this machine must not share the store.
   sed -i "s|shm://myapp|shm://c-manual-$$-${work##*.}|" "block$number.c"
+  # The manual's server does not exist. tests/c/redis has real ones.
+  sed -i -E 's|"rediss?://[^"]*"|"memory"|' "block$number.c"
   cc -std=c99 "${strict[@]}" -I.local/include \
     "block$number.c" -L.local/lib -lrillgate -Wl,-rpath,"$work/.local/lib"
   timeout 60 ./a.out >/dev/null || fail "C block $number failed"

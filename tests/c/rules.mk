@@ -9,14 +9,15 @@ C_TEST_NEEDS := $(wildcard tests/c/*/*.h tests/c/support/*.c) include/rillgate.h
 VALGRIND := timeout 600 valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full \
 	--show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect
 
-.PHONY: c-tests c-replay c-calls c-prefork c-interface c-install c-manual
+.PHONY: c-tests c-replay c-calls c-redis c-prefork c-interface c-install c-manual
 
-c-tests: c-replay c-calls c-prefork c-interface c-install c-manual
+c-tests: c-replay c-calls c-redis c-prefork c-interface c-install c-manual
 
 $(C_TESTS)/replay: $(wildcard tests/c/replay/*.c)
 $(C_TESTS)/calls: $(wildcard tests/c/calls/*.c)
+$(C_TESTS)/redis: $(wildcard tests/c/redis/*.c) tests/c/calls/subjects.c
 $(C_TESTS)/prefork: tests/c/prefork.c
-$(C_TESTS)/replay $(C_TESTS)/calls $(C_TESTS)/prefork: $(C_TEST_NEEDS)
+$(C_TESTS)/replay $(C_TESTS)/calls $(C_TESTS)/redis $(C_TESTS)/prefork: $(C_TEST_NEEDS)
 	@mkdir -p $(@D)
 	$(CC) $(C_TEST_FLAGS) $(filter %.c,$^) $(C_TEST_LINK) -o $@
 
@@ -25,9 +26,11 @@ $(C_TESTS)/prefork-server: ffi-c/examples/prefork.c include/rillgate.h target/c/
 	$(CC) -std=c99 -Wall -Wextra -pedantic -Werror -Iinclude $< $(C_TEST_LINK) -o $@
 
 # Valgrind is slow and runs one thread at a time, so each program also runs without it.
-c-replay c-calls: c-%: $(C_TESTS)/%
+c-replay c-calls c-redis: c-%: $(C_TESTS)/%
 	timeout 600 $<
 	$(VALGRIND) $<
+
+c-redis: servers
 
 c-prefork: $(C_TESTS)/prefork $(C_TESTS)/prefork-server
 	SERVER=$(C_TESTS)/prefork-server timeout 60 $<

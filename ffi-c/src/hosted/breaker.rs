@@ -2,12 +2,15 @@
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 use std::time::Duration;
 
-use rillgate::{Circuit, CircuitBreaker, StateChange, Ticket, Verdict};
+use rillgate::{Circuit, CircuitBreaker, Rejected, Ticket, Verdict, block_on};
 
 use super::clock::rillgate_clock;
 use super::error::{Failed, ask};
+use super::listener::{Listener, rillgate_listener};
+use super::redis::{remotely, rillgate_on_store_error};
 use super::{answer, close, guard, open, pass_on, set_up};
 use crate::pointers::{self, Bad, Growing, Out, Pocket, need};
 use crate::status::{
@@ -15,21 +18,16 @@ use crate::status::{
 };
 
 /// Stops calling a service that is failing, for each key separately.
-pub struct rillgate_breaker(CircuitBreaker);
+pub struct rillgate_breaker(CircuitBreaker, Option<Arc<Listener>>);
 
-/// Hears of a change of state, on the thread that made it and with no lock held. It must return.
-pub type rillgate_listener = Option<
-    unsafe extern "C" fn(
-        context: *mut c_void,
-        key: *const c_void,
-        key_len: usize,
-        from: rillgate_state,
-        to: rillgate_state,
-    ),
->;
+impl Drop for rillgate_breaker {
+    fn drop(&mut self) {
+        self.1.iter().for_each(|listener| listener.close());
+    }
+}
 
-/// A breaker's options. It trips on whichever of its conditions holds first. The first five are a
-/// limiter's.
+/// A breaker's options. It trips on whichever of its conditions holds first. The first five and
+/// the last are a limiter's.
 #[repr(C)]
 #[allow(missing_docs)]
 pub struct rillgate_breaker_options<'a> {
@@ -60,6 +58,7 @@ pub struct rillgate_breaker_options<'a> {
     /// Is called with `context` for each change that this process makes.
     pub on_change: rillgate_listener,
     pub context: *mut c_void,
+    pub on_store_error: rillgate_on_store_error,
 }
 
 // SAFETY: its size is first, and every field may be zero.
@@ -123,20 +122,16 @@ pub unsafe extern "C" fn rillgate_breaker_open(
                 return Err(Failed::new(RILLGATE_BAD_CONFIG, alone));
             }
         }
-        if let Some(listener) = options.on_change {
-            let context = options.context.expose_provenance();
-            builder = builder.on_change(move |StateChange { key, from, to, .. }| {
-                let (start, len) =
-                    key.map_or((std::ptr::null(), 0), |key| (key.as_ptr(), key.len()));
-                let context = std::ptr::with_exposed_provenance_mut(context);
-                listener(context, start.cast(), len, status::state(from), status::state(to));
-            });
+        let listener =
+            options.on_change.map(|it| Arc::new(Listener::new(Some(it), options.context)));
+        if let Some(listener) = listener.clone() {
+            builder = builder.on_change(move |change| listener.hear(change));
         }
-        Ok(rillgate_breaker(builder.build()?))
+        Ok(rillgate_breaker(builder.build()?, listener))
     })
 }
 
-/// Frees the handle, which may be NULL.
+/// Frees the handle, which may be NULL. It waits for `on_change` to return, so do not call it there.
 #[unsafe(no_mangle)]
 pub extern "C" fn rillgate_breaker_close(breaker: Option<Box<rillgate_breaker>>) {
     close(breaker);
@@ -153,7 +148,11 @@ pub unsafe extern "C" fn rillgate_breaker_try_acquire(
     ask(|| {
         let attempt = Pocket::empty(need!(attempt));
         let circuit = circuit(breaker, key, key_len)?;
-        Ok(Pocket::put(attempt, circuit.admit().ok().map(|ticket| (circuit, ticket))))
+        match circuit.admit() {
+            Ok(ticket) => Ok(Pocket::put(attempt, Some((circuit, ticket)))),
+            Err(Rejected::StoreUnavailable(error)) => Err(error.into()),
+            Err(_) => Ok(false),
+        }
     })
 }
 
@@ -184,7 +183,15 @@ pub unsafe extern "C" fn rillgate_breaker_state(
     key_len: usize,
     state: Option<&mut MaybeUninit<rillgate_state>>,
 ) -> rillgate_status {
-    answer(state, || Ok(status::state(circuit(breaker, key, key_len)?.state())))
+    answer(state, || {
+        let circuit = circuit(breaker, key, key_len)?;
+        let is_remote = need!(breaker).0.is_remote();
+        Ok(status::state(if is_remote {
+            remotely(|| circuit.state_async())?
+        } else {
+            circuit.state()
+        }))
+    })
 }
 
 /// Holds a circuit RILLGATE_OPEN or RILLGATE_CLOSED, until it is forced again or reset.
@@ -212,10 +219,7 @@ pub unsafe extern "C" fn rillgate_breaker_reset(
     key: *const c_void,
     key_len: usize,
 ) -> rillgate_status {
-    guard(|| {
-        circuit(breaker, key, key_len)?.reset();
-        Ok(())
-    })
+    guard(|| Ok(block_on(circuit(breaker, key, key_len)?.reset_async())?))
 }
 
 /// The service did its job.

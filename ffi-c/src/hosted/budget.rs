@@ -8,6 +8,7 @@ use rillgate::{Account, Budget, Grant, Spend};
 
 use super::error::{Failed, ask};
 use super::limiter::{self, rillgate_limiter_options};
+use super::redis::remotely;
 use super::semaphore::rillgate_options;
 use super::{answer, close, guard, open, set_up};
 use crate::pointers::{self, Bad, Pocket, need};
@@ -23,7 +24,7 @@ pub struct rillgate_named_rate<'a> {
     pub name: *const c_char,
     /// Its text, such as "500/minute".
     pub rate: *const c_char,
-    /// Its algorithm and options, or NULL. The store, name, clock and max_keys are the budget's.
+    /// Its algorithm and options, or NULL. Those that a rillgate_options has are the budget's.
     pub options: *const rillgate_limiter_options<'a>,
 }
 
@@ -67,6 +68,10 @@ unsafe fn account(
     Ok(pointers::key(key, key_len)?.map_or_else(|| budget.into(), |key| budget.key(key)))
 }
 
+fn is_remote(budget: Option<&rillgate_budget>) -> bool {
+    budget.is_some_and(|it| it.0.is_remote())
+}
+
 unsafe fn spend(
     account: Result<Account<'_>, Bad>,
     costs: *const rillgate_cost,
@@ -104,7 +109,7 @@ pub extern "C" fn rillgate_budget_close(budget: Option<Box<rillgate_budget>>) {
     close(budget);
 }
 
-/// Takes the costs if they all fit. Every rate must be named. It never waits.
+/// Takes the costs if they all fit. Every rate must be named. It waits for no turn.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_budget_try_acquire(
     budget: Option<&'static rillgate_budget>,
@@ -116,7 +121,11 @@ pub unsafe extern "C" fn rillgate_budget_try_acquire(
 ) -> bool {
     ask(|| {
         let grant = Pocket::empty(need!(grant));
-        Ok(Pocket::put(grant, spend(account(budget, key, key_len), costs, count)?.try_acquire()))
+        let spend = spend(account(budget, key, key_len), costs, count)?;
+        if is_remote(budget) {
+            return Ok(Pocket::put(grant, remotely(move || spend.try_acquire_async())?));
+        }
+        Ok(Pocket::put(grant, spend.try_acquire()))
     })
 }
 
@@ -152,7 +161,14 @@ pub unsafe extern "C" fn rillgate_budget_remaining(
     name: *const c_char,
     remaining: Option<&mut MaybeUninit<u64>>,
 ) -> rillgate_status {
-    answer(remaining, || Ok(account(budget, key, key_len)?.remaining(self::name(name)?)?))
+    answer(remaining, || {
+        let (account, name) = (account(budget, key, key_len)?, self::name(name)?);
+        if is_remote(budget) {
+            remotely(|| account.remaining_async(name))
+        } else {
+            Ok(account.remaining(name)?)
+        }
+    })
 }
 
 /// Finds how many grants a key holds.
@@ -163,7 +179,14 @@ pub unsafe extern "C" fn rillgate_budget_in_flight(
     key_len: usize,
     in_flight: Option<&mut MaybeUninit<u64>>,
 ) -> rillgate_status {
-    answer(in_flight, || Ok(account(budget, key, key_len)?.in_flight()))
+    answer(in_flight, || {
+        let account = account(budget, key, key_len)?;
+        if is_remote(budget) {
+            remotely(|| account.in_flight_async())
+        } else {
+            Ok(account.in_flight())
+        }
+    })
 }
 
 /// Admits nothing for a key, or with no key for any, for `duration`. A pause only extends.
@@ -175,7 +198,11 @@ pub unsafe extern "C" fn rillgate_budget_pause(
     duration: u64,
 ) -> rillgate_status {
     guard(|| {
-        account(budget, key, key_len)?.pause(Duration::from_nanos(duration));
+        let (account, duration) = (account(budget, key, key_len)?, Duration::from_nanos(duration));
+        if is_remote(budget) {
+            return remotely(|| account.pause_async(duration));
+        }
+        account.pause(duration);
         Ok(())
     })
 }

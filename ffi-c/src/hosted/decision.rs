@@ -3,9 +3,10 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use rillgate::{Call, Decision, Share};
+use rillgate::{Call, Decision, Share, StoreError};
 
-use super::limiter::{call, rillgate_limiter};
+use super::limiter::{call, is_remote, rillgate_limiter};
+use super::redis::remotely;
 use super::{answer, guard, nanoseconds};
 use crate::pointers::{self, Bad, Out, Pocket, need};
 use crate::status::rillgate_status;
@@ -43,7 +44,7 @@ unsafe impl Pocket for rillgate_receipt {
 pub struct rillgate_decision {
     /// Whether the call may go.
     pub allowed: bool,
-    /// Whether the table was full, so that the key may have been refused early.
+    /// Whether the table was full, so that the key may have been refused early, or Redis was not reached.
     pub degraded: bool,
     /// How many calls of cost 1 an idle key admits at once.
     pub limit: u64,
@@ -100,12 +101,17 @@ pub struct rillgate_call {
 #[inline(always)]
 fn decide(
     decision: Out<'_, rillgate_decision>,
-    call: Result<Call<'static>, Bad>,
+    (call, is_remote): (Result<Call<'static>, Bad>, bool),
     verb: impl FnOnce(Call<'static>) -> Decision<'static>,
+    twin: impl AsyncFnOnce(Call<'static>) -> Result<Decision<'static>, StoreError>,
 ) -> rillgate_status {
     guard(|| {
         let out = rillgate_decision::refuse(need!(decision));
-        out.record(&mut verb(call?));
+        let call = call?;
+        if is_remote {
+            return remotely(async move || twin(call).await.map(|mut it| out.record(&mut it)));
+        }
+        out.record(&mut verb(call));
         Ok(())
     })
 }
@@ -119,7 +125,12 @@ pub unsafe extern "C" fn rillgate_limiter_decide(
     cost: u64,
     decision: Option<&mut MaybeUninit<rillgate_decision>>,
 ) -> rillgate_status {
-    decide(decision, call(limiter, key, key_len, cost), Call::decide)
+    decide(
+        decision,
+        (call(limiter, key, key_len, cost), is_remote(limiter)),
+        Call::decide,
+        Call::decide_async,
+    )
 }
 
 /// Says whether `cost` would fit, and takes nothing.
@@ -131,7 +142,12 @@ pub unsafe extern "C" fn rillgate_limiter_peek(
     cost: u64,
     decision: Option<&mut MaybeUninit<rillgate_decision>>,
 ) -> rillgate_status {
-    decide(decision, call(limiter, key, key_len, cost), Call::peek)
+    decide(
+        decision,
+        (call(limiter, key, key_len, cost), is_remote(limiter)),
+        Call::peek,
+        Call::peek_async,
+    )
 }
 
 /// Takes `cost` whether or not it fits, which may leave a debt. `decision` may be NULL.
@@ -144,7 +160,8 @@ pub unsafe extern "C" fn rillgate_limiter_charge(
     decision: Option<&mut MaybeUninit<rillgate_decision>>,
 ) -> rillgate_status {
     let unwanted = &mut MaybeUninit::uninit();
-    decide(decision.or(Some(unwanted)), call(limiter, key, key_len, cost), Call::charge)
+    let call = (call(limiter, key, key_len, cost), is_remote(limiter));
+    decide(decision.or(Some(unwanted)), call, Call::charge, Call::charge_async)
 }
 
 /// Books the first turn that is free, unless it is more than `max_wait` away. If the decision is
@@ -188,7 +205,8 @@ pub unsafe extern "C" fn rillgate_limiter_acquire(
 }
 
 /// Decides several calls as one: all are charged, or none is. They may have RILLGATE_MAX_LIMITS
-/// limits in all. Calls on the same limiter and key become one, of the sum of their costs.
+/// limits in all. Calls on the same limiter and key become one, of the sum of their costs. If any
+/// is on Redis, they are taken one by one, and refunded if a later one refuses.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_decide_all(
     calls: *const rillgate_call,
@@ -198,7 +216,8 @@ pub unsafe extern "C" fn rillgate_decide_all(
     guard(|| {
         let out = rillgate_decision::refuse(need!(decision));
         let (mut checked, mut limits) = ([None; RILLGATE_MAX_LIMITS], 0);
-        for (index, it) in pointers::array(calls, count)?.unwrap_or_default().iter().enumerate() {
+        let calls = pointers::array(calls, count)?.unwrap_or_default();
+        for (index, it) in calls.iter().enumerate() {
             let call = call(it.limiter, it.key, it.key_len, it.cost)?;
             limits += it.limiter.map_or(0, |limiter| limiter.limits);
             if limits > RILLGATE_MAX_LIMITS {
@@ -206,7 +225,12 @@ pub unsafe extern "C" fn rillgate_decide_all(
             }
             checked[index] = Some(call);
         }
-        out.record(&mut rillgate::decide_all(checked.into_iter().flatten()));
+        let checked = checked.into_iter().flatten();
+        if calls.iter().any(|it| is_remote(it.limiter)) {
+            out.record(&mut remotely(|| rillgate::decide_all_async(checked))?);
+        } else {
+            out.record(&mut rillgate::decide_all(checked));
+        }
         Ok(())
     })
 }

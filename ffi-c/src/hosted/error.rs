@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use rillgate::{ConfigError, Rejected};
+use rillgate::{ConfigError, Rejected, StoreError};
 
 use crate::pointers::Bad;
 use crate::status::*;
@@ -49,12 +49,20 @@ impl From<ConfigError> for Failed {
     }
 }
 
+impl From<StoreError> for Failed {
+    #[cold]
+    fn from(error: StoreError) -> Self {
+        Self::new(RILLGATE_STORE_UNAVAILABLE, error)
+    }
+}
+
 impl From<Rejected> for Failed {
     fn from(rejected: Rejected) -> Self {
         let status = match rejected {
             Rejected::ConcurrencyLimited => RILLGATE_CONCURRENCY_LIMITED,
             Rejected::CircuitOpen { .. } => RILLGATE_CIRCUIT_OPEN,
             Rejected::CostTooLarge => RILLGATE_COST_TOO_LARGE,
+            Rejected::StoreUnavailable(_) => RILLGATE_STORE_UNAVAILABLE,
             _ => RILLGATE_RATE_LIMITED,
         };
         Self::new(status, rejected)

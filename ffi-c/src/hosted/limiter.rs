@@ -5,10 +5,11 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use rillgate::{Algorithm, Builder, Call, Limiter};
+use rillgate::{Algorithm, Builder, Call, Limiter, block_on};
 
 use super::clock::rillgate_clock;
 use super::error::{Failed, ask};
+use super::redis::{remotely, rillgate_on_store_error};
 use super::{close, guard, open, pass_on, set_up};
 use crate::pointers::{self, Bad, Growing, need};
 use crate::status::{given, rillgate_status};
@@ -45,7 +46,8 @@ pub struct rillgate_limiter {
 pub struct rillgate_limiter_options<'a> {
     /// The sizeof this struct.
     pub size: usize,
-    /// "memory", the default, or "shm://NAMESPACE" to share it among a host's processes.
+    /// "memory", the default, "shm://NAMESPACE" to share it among a host's processes, or a URL such
+    /// as "redis://HOST" to share it among hosts.
     pub store: *const c_char,
     /// What it is called in a shared store, which needs a name.
     pub name: *const c_char,
@@ -69,6 +71,11 @@ pub struct rillgate_limiter_options<'a> {
     pub warmup: u64,
     /// How many times slower that limiter is when cold. The default is 3.
     pub cold_factor: f64,
+    /// What a call gets while Redis cannot be reached. The default is RILLGATE_LOCAL.
+    pub on_store_error: rillgate_on_store_error,
+    /// On Redis, the version of a Spring Cloud Gateway to share buckets with, such as "4.3". The rate
+    /// is its replenishRate, the burst its burstCapacity, and the name its route's id.
+    pub spring_gateway: *const c_char,
 }
 
 // SAFETY: its size is first, and every field may be zero.
@@ -89,8 +96,10 @@ pub struct rillgate_stats {
     pub bytes: usize,
     /// How many calls are waiting in this process.
     pub waiters: u64,
-    /// How many decisions were made for a key that found the table full.
+    /// How many decisions were made for a key that found the table full, or without Redis.
     pub degraded: u64,
+    /// Whether its last request to Redis failed.
+    pub store_down: bool,
 }
 
 // SAFETY: as above.
@@ -109,6 +118,9 @@ pub(super) unsafe fn builder(
     if options.has_queue {
         builder = builder.queue(0);
     }
+    if let Some(version) = pointers::text(options.spring_gateway)? {
+        builder = builder.spring_gateway(version);
+    }
     set_up!(builder, options);
     pass_on!(builder, options: buckets, burst, queue, warmup by Duration::from_nanos, cold_factor);
     Ok(builder)
@@ -126,6 +138,11 @@ pub(super) unsafe fn call(
         Some(key) => call.key(key),
         None => call,
     })
+}
+
+#[inline(always)]
+pub(super) fn is_remote(limiter: Option<&rillgate_limiter>) -> bool {
+    limiter.is_some_and(|it| it.limiter.is_remote())
 }
 
 /// Makes a limiter for a rate such as "100/s" or "10/s; 5000/day", or opens a shared one.
@@ -147,7 +164,7 @@ pub extern "C" fn rillgate_limiter_close(limiter: Option<Box<rillgate_limiter>>)
     close(limiter);
 }
 
-/// Takes `cost` if every limit has room. It never waits, and is the fastest call.
+/// Takes `cost` if every limit has room. It waits for no turn, and is the fastest call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_limiter_try_acquire(
     limiter: Option<&rillgate_limiter>,
@@ -155,7 +172,14 @@ pub unsafe extern "C" fn rillgate_limiter_try_acquire(
     key_len: usize,
     cost: u64,
 ) -> bool {
-    ask(|| Ok(call(limiter, key, key_len, cost)?.try_acquire()))
+    ask(|| {
+        let call = call(limiter, key, key_len, cost)?;
+        if is_remote(limiter) {
+            remotely(move || call.try_acquire_async())
+        } else {
+            Ok(call.try_acquire())
+        }
+    })
 }
 
 /// Refuses a key, or with no key every key, for `duration`. A pause only extends.
@@ -167,7 +191,11 @@ pub unsafe extern "C" fn rillgate_limiter_pause(
     duration: u64,
 ) -> rillgate_status {
     guard(|| {
-        call(limiter, key, key_len, 1)?.pause(Duration::from_nanos(duration));
+        let (call, duration) = (call(limiter, key, key_len, 1)?, Duration::from_nanos(duration));
+        if is_remote(limiter) {
+            return remotely(|| call.pause_async(duration));
+        }
+        call.pause(duration);
         Ok(())
     })
 }
@@ -180,7 +208,11 @@ pub unsafe extern "C" fn rillgate_limiter_reset(
     key_len: usize,
 ) -> rillgate_status {
     guard(|| {
-        call(limiter, key, key_len, 1)?.reset();
+        let call = call(limiter, key, key_len, 1)?;
+        if is_remote(limiter) {
+            return remotely(|| call.reset_async());
+        }
+        call.reset();
         Ok(())
     })
 }
@@ -188,10 +220,7 @@ pub unsafe extern "C" fn rillgate_limiter_reset(
 /// Forgets what every key has used, and ends every pause.
 #[unsafe(no_mangle)]
 pub extern "C" fn rillgate_limiter_clear(limiter: Option<&rillgate_limiter>) -> rillgate_status {
-    guard(|| {
-        need!(limiter).limiter.clear();
-        Ok(())
-    })
+    guard(|| Ok(block_on(need!(limiter).limiter.clear_async())?))
 }
 
 /// Changes the rate, and keeps what each key has used. With a `burst` of 0, a burst that was given
@@ -218,9 +247,19 @@ pub unsafe extern "C" fn rillgate_limiter_stats(
     stats: Option<NonNull<rillgate_stats>>,
 ) -> rillgate_status {
     guard(|| {
-        let rillgate::Stats { keys, paused_keys, slots, bytes, waiters, degraded, .. } =
-            need!(limiter).limiter.stats();
-        let found = rillgate_stats { size: 0, keys, paused_keys, slots, bytes, waiters, degraded };
+        let rillgate::Stats {
+            keys, paused_keys, slots, bytes, waiters, degraded, store_down, ..
+        } = need!(limiter).limiter.stats();
+        let found = rillgate_stats {
+            size: 0,
+            keys,
+            paused_keys,
+            slots,
+            bytes,
+            waiters,
+            degraded,
+            store_down,
+        };
         Ok(pointers::report(need!(stats), found)?)
     })
 }

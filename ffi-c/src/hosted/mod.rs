@@ -7,6 +7,8 @@ pub mod budget;
 pub mod clock;
 pub mod decision;
 pub mod limiter;
+pub mod listener;
+pub mod redis;
 pub mod semaphore;
 
 use std::ffi::c_char;
@@ -25,7 +27,7 @@ pub extern "C" fn rillgate_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-/// Deletes all that is kept in a shared store. Whoever has it open goes on with the old counts.
+/// Deletes all that is kept in a "shm://" store. Whoever has it open goes on with the old counts.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_remove_store(store: *const c_char) -> rillgate_status {
     guard(|| {
@@ -98,6 +100,8 @@ macro_rules! set_up {
         if let Some(clock) = $options.clock {
             $builder = $builder.clock(&clock.0);
         }
+        $builder =
+            $builder.on_store_error($crate::hosted::redis::on_store_error($options.on_store_error)?);
         $crate::hosted::pass_on!($builder, $options: max_keys);
     };
 }

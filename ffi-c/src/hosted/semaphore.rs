@@ -8,6 +8,7 @@ use rillgate::{Method, Permit, Permits, Semaphore};
 
 use super::clock::rillgate_clock;
 use super::error::ask;
+use super::redis::{remotely, rillgate_on_store_error};
 use super::{answer, close, guard, open, pass_on, set_up};
 use crate::pointers::{self, Bad, Growing, Out, Pocket, need};
 use crate::status::rillgate_status;
@@ -32,12 +33,14 @@ pub struct rillgate_options<'a> {
     pub name: *const c_char,
     pub clock: Option<&'a rillgate_clock>,
     pub max_keys: usize,
+    pub on_store_error: rillgate_on_store_error,
 }
 
 // SAFETY: its size is first, and every field may be zero.
 unsafe impl Growing for rillgate_options<'_> {}
 
-/// The options of a semaphore that finds its own capacity. The first five are a limiter's.
+/// The options of a semaphore that finds its own capacity. The first five and the last are a
+/// limiter's.
 #[repr(C)]
 #[allow(missing_docs)]
 pub struct rillgate_adaptive_options<'a> {
@@ -55,6 +58,7 @@ pub struct rillgate_adaptive_options<'a> {
     pub max: u32,
     /// A permit that is held for longer than this counts as a failure.
     pub slow_after: u64,
+    pub on_store_error: rillgate_on_store_error,
 }
 
 // SAFETY: as above.
@@ -81,6 +85,11 @@ unsafe fn permits(
 ) -> Result<Permits<'_>, Bad> {
     let permits = need!(semaphore).0.cost(cost);
     Ok(pointers::key(key, key_len)?.map_or(permits, |key| permits.key(key)))
+}
+
+#[inline(always)]
+fn is_remote(semaphore: Option<&rillgate_semaphore>) -> bool {
+    semaphore.is_some_and(|it| it.0.is_remote())
 }
 
 #[inline(always)]
@@ -134,7 +143,7 @@ pub extern "C" fn rillgate_semaphore_close(semaphore: Option<Box<rillgate_semaph
     close(semaphore);
 }
 
-/// Takes `cost` permits if they are free and nobody is waiting for the key. It never waits.
+/// Takes `cost` permits if they are free and nobody is waiting for the key. It waits for no permit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rillgate_semaphore_try_acquire(
     semaphore: Option<&'static rillgate_semaphore>,
@@ -145,7 +154,11 @@ pub unsafe extern "C" fn rillgate_semaphore_try_acquire(
 ) -> bool {
     ask(|| {
         let permit = Pocket::empty(need!(permit));
-        Ok(Pocket::put(permit, permits(semaphore, key, key_len, cost)?.try_acquire()))
+        let permits = permits(semaphore, key, key_len, cost)?;
+        if is_remote(semaphore) {
+            return Ok(Pocket::put(permit, remotely(move || permits.try_acquire_async())?));
+        }
+        Ok(Pocket::put(permit, permits.try_acquire()))
     })
 }
 
@@ -176,7 +189,14 @@ pub unsafe extern "C" fn rillgate_semaphore_available(
     key_len: usize,
     available: Option<&mut MaybeUninit<u64>>,
 ) -> rillgate_status {
-    answer(available, || Ok(permits(semaphore, key, key_len, 1)?.available()))
+    answer(available, || {
+        let permits = permits(semaphore, key, key_len, 1)?;
+        if is_remote(semaphore) {
+            remotely(|| permits.available_async())
+        } else {
+            Ok(permits.available())
+        }
+    })
 }
 
 /// Finds how many permits each key has.
@@ -204,7 +224,11 @@ pub extern "C" fn rillgate_semaphore_resize(
     capacity: u64,
 ) -> rillgate_status {
     guard(|| {
-        need!(semaphore).0.resize(capacity);
+        let semaphore = &need!(semaphore).0;
+        if semaphore.is_remote() {
+            return remotely(|| semaphore.resize_async(capacity));
+        }
+        semaphore.resize(capacity);
         Ok(())
     })
 }

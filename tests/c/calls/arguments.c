@@ -366,3 +366,12 @@ TEST(a_long_message_is_cut_between_characters) {
         CHECK(message[strlen(message) - 1] != '\xc3');
     }
 }
+
+TEST(the_options_of_redis_are_checked_on_any_store) {
+    BAD(rillgate_limiter_open("1/s", OPTIONS(limiter_options, .on_store_error = 4), &limiter),
+        "on_store_error is unknown");
+    MISCONFIGURED(
+        rillgate_limiter_open("1/s", OPTIONS(limiter_options, .spring_gateway = "new"), &limiter),
+        "write the version");
+    OK(rillgate_flush());
+}

@@ -94,9 +94,13 @@ static uint64_t queued(const Waiter *waiter) {
     return count;
 }
 
+void launch(Waiter *waiter) {
+    if (pthread_create(&waiter->thread, NULL, acquire, waiter) != 0) abort();
+}
+
 void start(Waiter *waiter) {
     uint64_t before = queued(waiter);
-    if (pthread_create(&waiter->thread, NULL, acquire, waiter) != 0) abort();
+    launch(waiter);
     if (waiter->budget) sleep_for(20 * MS);
     EVENTUALLY(waiter->budget || waiter->is_done || queued(waiter) > before);
 }

@@ -70,6 +70,9 @@ typedef struct {
     uint64_t retry_after;
 } Waiter;
 
+/* Returns at once. */
+void launch(Waiter *waiter);
+
 /* Returns once the waiter is done, or is queued. A budget cannot say so, and is given a moment. */
 void start(Waiter *waiter);
 rillgate_status finish(Waiter *waiter);
