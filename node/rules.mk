@@ -30,7 +30,7 @@ $(NODE_RUNS): node-tests-%: target/node/%/bin/node node/dist/index.js servers
 node-packaging: node/dist/index.js
 	node $(NODE_TEST) node/test/packaging/*.test.mjs
 
-node-languages: $(LANGUAGES)
+node-languages: $(LANGUAGES) servers
 	node $(NODE_TEST) tests/languages/*.test.mjs
 
 # bench/node starts a server of its own.
@@ -40,7 +40,8 @@ target/c/language-worker: tests/languages/worker.c include/rillgate.h target/c/l
 	$(CC) -std=c99 -Wall -Wextra -Werror -Iinclude $< -Ltarget/c -lrillgate -Wl,-rpath,'$$ORIGIN' -o $@
 
 target/debug/examples/language-worker: tests/languages/worker.rs $(NODE_SOURCES)
-	cargo build --locked --quiet --profile test --target-dir target -p rillgate-tests --example $(@F)
+	cargo build --locked --quiet --profile test --target-dir target -p rillgate-tests --features redis \
+		--example $(@F)
 	touch $@
 
 node_modules/.package-lock.json: package.json package-lock.json

@@ -1,7 +1,7 @@
 // Node, Python, C and Rust share one keyed limit. `make node-languages` builds them and runs this.
 //
-// Each worker takes a store and a file with a key on each line. It says "ready", waits for its input
-// to end, tries every key 300 times, and prints how many of each it got.
+// Each worker takes a store, a file with a key on each line, a rate and a number of tries. It says
+// "ready", waits for its input to end, tries every key that often, and prints how many it got.
 
 import assert from 'node:assert/strict';
 import { writeFile } from 'node:fs/promises';
@@ -11,6 +11,7 @@ import { test } from 'node:test';
 import { KEYS } from '../../node/test/support/keys.mjs';
 import { newFolder, start } from '../../node/test/support/programs.mjs';
 import { newStore } from '../../node/test/support/scene.mjs';
+import { startRedis } from '../../node/test/support/servers.mjs';
 
 const WORKERS = [
   [process.execPath, 'tests/languages/worker.mjs'],
@@ -26,11 +27,12 @@ function encode(character) {
   return Buffer.of(0xed, 0x80 + ((unit >> 6) % 64), 0x80 + (unit % 64));
 }
 
-test('four languages that try each key 1,200 times between them get exactly 1,000', async (t) => {
-  const [store, file] = [newStore(t), join(await newFolder(t), 'keys')];
+async function checkTotals(t, store, { limit, tries }) {
+  const file = join(await newFolder(t), 'keys');
   await writeFile(file, Buffer.concat(KEYS.flatMap((key) => [...key, '\n'].map(encode))));
 
-  const workers = WORKERS.map(([program, ...args]) => start(t, program, [...args, store, file]));
+  const task = [store, file, `${limit}/day`, String(tries)];
+  const workers = WORKERS.map(([program, ...args]) => start(t, program, [...args, ...task]));
   for (const { next } of workers) assert.equal(await next(), 'ready');
   for (const { child } of workers) child.stdin.end();
 
@@ -41,6 +43,14 @@ test('four languages that try each key 1,200 times between them get exactly 1,00
   }
   assert.deepEqual(
     totals,
-    KEYS.map(() => 1000),
+    KEYS.map(() => limit),
   );
+}
+
+test('four languages that try each key 1,200 times between them get exactly 1,000', async (t) => {
+  await checkTotals(t, newStore(t), { limit: 1000, tries: 300 });
+});
+
+test('on Redis, four languages that try each key 20 times in all get exactly 7', async (t) => {
+  await checkTotals(t, (await startRedis()).url(), { limit: 7, tries: 5 });
 });

@@ -8,11 +8,11 @@
 #include <rillgate.h>
 
 int main(int argc, char **argv) {
-    if (argc != 3) return EXIT_FAILURE;
+    if (argc != 5) return EXIT_FAILURE;
     rillgate_limiter_options options = {.size = sizeof options, .store = argv[1], .name = "façade"};
     rillgate_limiter *limiter;
     FILE *keys = fopen(argv[2], "rb");
-    if (!keys || rillgate_limiter_open("1000/day", &options, &limiter) != RILLGATE_OK) {
+    if (!keys || rillgate_limiter_open(argv[3], &options, &limiter) != RILLGATE_OK) {
         return EXIT_FAILURE;
     }
     puts("ready");
@@ -23,7 +23,7 @@ int main(int argc, char **argv) {
     size_t room = 0;
     for (ssize_t length; (length = getline(&key, &room, keys)) > 0;) {
         int admitted = 0;
-        for (int tries = 0; tries < 300; tries++) {
+        for (int tries = atoi(argv[4]); tries > 0; tries--) {
             admitted += rillgate_limiter_try_acquire(limiter, key, (size_t)length - 1, 1);
         }
         printf("%d\n", admitted);

@@ -6,12 +6,16 @@ import { Limiter } from 'rillgate';
 
 import { KEYS } from '../../node/test/support/keys.mjs';
 
-const limiter = new Limiter('1000/day', { store: process.argv[2], name: 'façade' });
+const [store, , rate, tries] = process.argv.slice(2);
+const limiter = new Limiter(rate, { store, name: 'façade' });
+const isRemote = store.startsWith('redis://');
 console.log('ready');
 await text(process.stdin);
 
 for (const key of KEYS) {
   let admitted = 0;
-  for (let tries = 0; tries < 300; tries++) if (limiter.tryAcquire(key)) admitted++;
+  for (let left = Number(tries); left > 0; left--) {
+    if (isRemote ? await limiter.tryAcquireAsync(key) : limiter.tryAcquire(key)) admitted++;
+  }
   console.log(String(admitted));
 }

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rillgate import Limiter
 
-store, file = sys.argv[1:]
+store, file, rate, tries = sys.argv[1:]
 keys = Path(file).read_bytes().decode("utf-8", "surrogatepass").split("\n")[:-1]
-limiter = Limiter("1000/day", store=store, name="façade")
+limiter = Limiter(rate, store=store, name="façade")
 print("ready", flush=True)
 sys.stdin.read()
 
 for key in keys:
-    print(sum(limiter.try_acquire(key) for _ in range(300)))
+    print(sum(limiter.try_acquire(key) for _ in range(int(tries))))
