@@ -2,7 +2,7 @@
 
 NODE_BIN := node_modules/.bin
 NODE_SOURCES := Cargo.toml Cargo.lock node/build.rs $(wildcard */Cargo.toml) \
-	$(shell find core/src host/src node/src -name '*.rs')
+	$(shell find core/src host/src node/src -name '*.rs' -o -name '*.lua')
 
 # Each Node comes from conda-forge, unless NODE_20 and so on name installed ones.
 NODE_VERSIONS := 20 22 24

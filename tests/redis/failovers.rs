@@ -59,10 +59,19 @@ fn under_load(store: &str, trouble: impl FnOnce(&dyn Fn())) {
 
 #[test]
 fn flushed_scripts_and_a_restart_between_calls_go_unnoticed() {
-    for product in ["redis", "valkey"] {
-        let mut server = Server::start(product, &[]);
+    // Without either of two commands, it has to be a plain script.
+    let hiding = |command| ["--rename-command", command, ""];
+    let kinds: [(_, &[_]); 4] = [
+        ("redis", &[]),
+        ("valkey", &[]),
+        ("redis", &hiding("FCALL")),
+        ("valkey", &hiding("FUNCTION")),
+    ];
+    for (product, args) in kinds {
+        let mut server = Server::start(product, args);
         let limiter = limiter(&server.url(), "3/hour");
         assert!(admits(limiter.cost(1)));
+        let _ = server.try_call::<()>(&["FUNCTION", "FLUSH"]);
         server.call::<()>(&["SCRIPT", "FLUSH"]);
         assert!(admits(limiter.cost(1)));
         server.call::<()>(&["SAVE"]);

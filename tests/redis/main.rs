@@ -43,9 +43,6 @@ mod proxy;
 mod range;
 #[path = "../replay/run.rs"]
 mod run;
-#[path = "../replay/run.rs"]
-mod run;
-mod server;
 mod server;
 mod support;
 mod tls;

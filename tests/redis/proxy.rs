@@ -134,6 +134,6 @@ impl Proxy {
 
     /// How often the script has been called since this was last called.
     pub fn take_trips(&self) -> usize {
-        self.take_sent().windows(9).filter(|it| it == b"EVALSHA\r\n").count()
+        self.take_sent().windows(7).filter(|it| it == b"FCALL\r\n").count()
     }
 }

@@ -288,8 +288,8 @@ fn a_full_window_takes_the_same_commands_and_bounded_room_whatever_its_limit() {
                 commands(&server, || assert!(call.try_acquire())),
                 commands(&server, || assert!(!call.try_acquire())),
             );
-            assert_eq!(admission, expect(&[("evalsha", 1), ("mget", 1), ("time", 1), ("set", 2)]));
-            assert_eq!(refusal, expect(&[("evalsha", 1), ("mget", 1), ("time", 1)]));
+            assert_eq!(admission, expect(&[("fcall", 1), ("mget", 1), ("time", 1), ("set", 2)]));
+            assert_eq!(refusal, expect(&[("fcall", 1), ("mget", 1), ("time", 1)]));
             assert_eq!(server.call::<u64>(&["STRLEN", &only(&server, "}")]), size, "{algorithm}");
         }
     }

@@ -12,15 +12,15 @@ function primitives.gateway(rate, capacity)
   local function put(level)
     tokens = min(capacity, level)
     local life = max(floor(2 * capacity / rate) * 1000, reaches(capacity) / 1e6)
-    write(KEYS[request_keys_at + 1], tokens, life)
-    write(KEYS[request_keys_at + 2], stamp, life)
+    write(keys[request_keys_at + 1], tokens, life)
+    write(keys[request_keys_at + 2], stamp, life)
   end
 
   local function load(record, at)
     booked = 0
     if record then booked, at = unpack_at('<d', record, at) end
-    local last = tonumber(values[KEYS[request_keys_at + 2]]) or 0
-    tokens = tonumber(values[KEYS[request_keys_at + 1]]) or capacity
+    local last = tonumber(values[keys[request_keys_at + 2]]) or 0
+    tokens = tonumber(values[keys[request_keys_at + 1]]) or capacity
     stamp = max(floor(now / 1e6), last)
     tokens = min(capacity, tokens + (stamp - last) * rate)
     return at

@@ -1,4 +1,5 @@
--- What the primitives share. This file, the primitives and serve.lua are joined into one script.
+-- What the primitives share. This file, the primitives and serve.lua are joined into one script,
+-- which returns the function that serves a batch.
 --
 -- Lua's numbers have 53 bits, too few for nanoseconds since 1970. So an instant is always counted in
 -- nanoseconds from now, and a record's instants are moved back by its age as it is loaded.
@@ -16,7 +17,7 @@
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 local pack, unpack_at, concat, pcall = struct.pack, struct.unpack, table.concat, pcall
 
-local KEYS, NEVER = KEYS, math.huge
+local NEVER = math.huge
 
 -- Whole numbers below this are exact. A debt beyond it has lost count, and is not refunded.
 local WHOLE = 2 ^ 53
@@ -27,8 +28,10 @@ local HAIR = 2 ^ -10
 -- The server's time in microseconds, and the request's: microseconds, and nanoseconds after that.
 local real, now, nanos
 
+-- The batch's keys, what they hold, and for how many milliseconds each that is to be written will live.
+local keys, values, writes
+
 local request_keys_at, is_changed
-local values, writes = {}, {}
 
 local function from_now(microseconds, nanoseconds)
   return (microseconds - now) * 1000 + nanoseconds - nanos

@@ -1,7 +1,7 @@
 -- Serves a batch of requests. request.rs writes them, and reads the replies.
 --
--- KEYS[1] keeps the last reply to this client, so that a batch which is sent again is not served
--- again. ARGV[1] is the batch's number and its requests, and each other argument is a plan.
+-- The first key keeps the last reply to this client, so that a batch which is sent again is not served
+-- again. The first argument is the batch's number and its requests, and each other is a plan.
 
 local TAKE, PEEK, CHARGE, SETTLE, PAUSE, RESET, SWAP = 0, 1, 2, 3, 4, 5, 6
 local ADMITTED, REFUSED, CONTROL, DAMAGED = 0, 1, 2, 3
@@ -9,7 +9,11 @@ local ADMITTED, REFUSED, CONTROL, DAMAGED = 0, 1, 2, 3
 -- How many milliseconds a key lives whose state matters for ever: 95 years.
 local LONGEST = 3e12
 
-local batch, plans, replies = ARGV[1], {}, {}
+-- As a function, the script lives on between batches, and keeps this many plans.
+local MOST_PLANS = 256
+
+local batch
+local plans, plan_count = {}, 0
 local costs, readies, pieces = {}, {}, {}
 
 local function read_plan(text)
@@ -25,6 +29,8 @@ local function read_plan(text)
       patience = patience,
     }
   end
+  if plan_count == MOST_PLANS then plans, plan_count = {}, 0 end
+  plans[text], plan_count = plan, plan_count + 1
   return plan
 end
 
@@ -117,43 +123,45 @@ local function serve(verb, plan, key, at)
   return answer(status, instant, held, reports)
 end
 
-local number, receipt_life, at = unpack_at('<dd', batch)
-local found = redis.call('MGET', unpack(KEYS))
-if found[1] and unpack_at('<d', found[1]) >= number then return found[1] end
-for index = 2, #KEYS do
-  values[KEYS[index]] = found[index]
-end
-local time = redis.call('TIME')
-real = time[1] * 1e6 + time[2]
-replies[1] = pack('<dd', number, real)
+return function(its_keys, arguments)
+  keys, batch, values, writes = its_keys, arguments[1], {}, {}
+  local number, receipt_life, at = unpack_at('<dd', batch)
+  local found = redis.call('MGET', unpack(keys))
+  if found[1] and unpack_at('<d', found[1]) >= number then return found[1] end
+  for index = 2, #keys do
+    values[keys[index]] = found[index]
+  end
+  local time = redis.call('TIME')
+  real = time[1] * 1e6 + time[2]
+  local replies = { pack('<dd', number, real) }
 
-while at <= #batch do
-  local verb, plan_at, control_at, size, reply
-  plan_at, request_keys_at, control_at, size, verb, now, nanos, at = unpack_at('<I2I2I2I2Bdd', batch, at)
-  if now < 0 then now = real end
-  if verb == SWAP then
-    reply = swap(KEYS[request_keys_at], at)
-  else
-    local plan = plans[plan_at] or read_plan(ARGV[plan_at])
-    local control = control_at > 0 and (values[KEYS[control_at]] or '')
-    plans[plan_at] = plan
-    if control and control ~= plan.control and control:sub(1, 8) ~= plan.version then
-      reply = answer(CONTROL, 0, 0, control)
+  while at <= #batch do
+    local verb, plan_at, control_at, size, reply
+    plan_at, request_keys_at, control_at, size, verb, now, nanos, at = unpack_at('<I2I2I2I2Bdd', batch, at)
+    if now < 0 then now = real end
+    if verb == SWAP then
+      reply = swap(keys[request_keys_at], at)
     else
-      local is_served
-      plan.control = control
-      is_served, reply = pcall(serve, verb, plan, KEYS[request_keys_at], at)
-      if not is_served then reply = answer(DAMAGED, 0, 0, '') end
+      local plan = plans[arguments[plan_at]] or read_plan(arguments[plan_at])
+      local control = control_at > 0 and (values[keys[control_at]] or '')
+      if control and control ~= plan.control and control:sub(1, 8) ~= plan.version then
+        reply = answer(CONTROL, 0, 0, control)
+      else
+        local is_served
+        plan.control = control
+        is_served, reply = pcall(serve, verb, plan, keys[request_keys_at], at)
+        if not is_served then reply = answer(DAMAGED, 0, 0, '') end
+      end
+    end
+    replies[#replies + 1], at = reply, at + size
+  end
+
+  local reply = concat(replies)
+  if next(writes) then
+    redis.call('SET', keys[1], reply, 'PX', receipt_life)
+    for key, life in pairs(writes) do
+      redis.call('SET', key, values[key], 'PX', ceil(min(life, LONGEST)))
     end
   end
-  replies[#replies + 1], at = reply, at + size
+  return reply
 end
-
-local reply = concat(replies)
-if next(writes) then
-  redis.call('SET', KEYS[1], reply, 'PX', receipt_life)
-  for key, life in pairs(writes) do
-    redis.call('SET', key, values[key], 'PX', ceil(min(life, LONGEST)))
-  end
-end
-return reply

@@ -5,18 +5,18 @@
 //! when a connection turns out to be dead or the keys have moved, and never after a timeout.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use redis::cluster_routing::Slot;
-use redis::{Connection, RedisError, RedisResult, Script, Value, cmd};
+use redis::{Connection, RedisError, RedisResult, Value};
 
 use super::atlas::{Atlas, Standing};
 use super::dial::io_kind;
 use crate::StoreError;
 use crate::process::NoSigpipe;
-use crate::redis::request::{Batch, Job, Next, Replies, SCRIPT, Sender};
+use crate::redis::request::{Batch, Job, Next, Replies, Sender};
 
 /// How often a call is sent to a server that turns out not to be the right one.
 const TRIES: u32 = 4;
@@ -24,15 +24,13 @@ const TRIES: u32 = 4;
 /// How long to leave a slot that is being moved.
 const MIGRATION_PAUSE: Duration = Duration::from_millis(2);
 
-pub static HASH: LazyLock<String> = LazyLock::new(|| Script::new(SCRIPT).get_hash().to_owned());
-
 pub type Jobs = Vec<Arc<dyn Job>>;
 
 /// One call of the script.
 struct Parcel {
     slot: Slot,
     jobs: Jobs,
-    command: Vec<u8>,
+    batch: Batch,
     tries: u32,
 }
 
@@ -53,6 +51,8 @@ pub struct Flight {
     idle: Jobs,
     unsent: Vec<Parcel>,
     legs: Vec<Leg>,
+    /// Whether the legs call a plain script.
+    was_plain: bool,
     landed: Landed,
 }
 
@@ -79,8 +79,8 @@ impl Landed {
 impl Flight {
     /// Sends whatever can be sent without waiting.
     pub fn launch(atlas: Arc<Atlas>, sender: Sender, loose: Jobs) -> Self {
-        let (idle, unsent, legs, landed) = Default::default();
-        let mut flight = Self { atlas, sender, loose, idle, unsent, legs, landed };
+        let (idle, unsent, legs, was_plain, landed) = Default::default();
+        let mut flight = Self { atlas, sender, loose, idle, unsent, legs, was_plain, landed };
         let _guard = flight.guard();
         flight.send(None);
         flight
@@ -119,30 +119,22 @@ impl Flight {
     fn pack(&mut self, is_cluster: bool) {
         let mut jobs = std::mem::take(&mut self.loose);
         jobs.sort_by_key(|job| !job.goes_first());
-        let (mut batches, mut places) = (Vec::<(Slot, Batch, Jobs)>::new(), HashMap::new());
+        let (parcels, mut places) = (&mut self.unsent, HashMap::new());
         for job in jobs {
             let Some(request) = job.request(is_cluster) else {
                 self.idle.push(job);
                 continue;
             };
             let slot = Slot::for_key(if is_cluster { &request.keys[0][..] } else { &[] });
-            let place = if is_cluster { *places.entry(slot).or_insert(batches.len()) } else { 0 };
-            if place == batches.len() {
+            let place = if is_cluster { *places.entry(slot).or_insert(parcels.len()) } else { 0 };
+            if place == parcels.len() {
                 let batch =
                     Batch::new(&self.atlas.url.prefix, self.sender, is_cluster.then_some(&request));
-                batches.push((slot, batch, Vec::new()));
+                parcels.push(Parcel { slot, jobs: Vec::new(), batch, tries: 0 });
             }
-            batches[place].1.add(request);
-            batches[place].2.push(job);
+            parcels[place].batch.add(request);
+            parcels[place].jobs.push(job);
         }
-        self.unsent.extend(batches.into_iter().map(
-            |(slot, Batch { keys, requests, plans, .. }, jobs)| {
-                let mut call = cmd("EVALSHA");
-                call.arg(&*HASH).arg(keys.len()).arg(keys).arg(requests);
-                plans.iter().for_each(|plan| _ = call.arg(&plan[..]));
-                Parcel { slot, jobs, command: call.get_packed_command(), tries: 0 }
-            },
-        ));
     }
 
     /// With no deadline, it leaves unsent whatever has no connection yet.
@@ -164,9 +156,13 @@ impl Flight {
                 None => self.unsent.push(parcel),
             }
         }
+        self.was_plain = self.atlas.runner.is_plain();
         for leg in &mut self.legs {
-            let commands = Vec::from_iter(leg.parcels.iter().map(|parcel| &parcel.command[..]));
-            leg.written = leg.connection.send_packed_command(&commands.concat());
+            let mut commands = Vec::new();
+            leg.parcels
+                .iter()
+                .for_each(|parcel| self.atlas.runner.write(&parcel.batch, &mut commands));
+            leg.written = leg.connection.send_packed_command(&commands);
         }
     }
 
@@ -202,7 +198,7 @@ impl Flight {
             let is_late = Instant::now() >= deadline;
             let may_retry = match error.code() {
                 None => !error.is_timeout(),
-                Some("NOSCRIPT") => {
+                Some(_) if self.atlas.runner.is_missing(&error, self.was_plain) => {
                     lacks_script = true;
                     true
                 }
@@ -229,7 +225,7 @@ impl Flight {
             }
         }
         if lacks_script && health.is_ok() {
-            health = cmd("SCRIPT").arg("LOAD").arg(SCRIPT).exec(&mut connection);
+            health = self.atlas.runner.load(&mut connection);
         }
         let standing = match health {
             Ok(()) if is_replica => Standing::Wanted,

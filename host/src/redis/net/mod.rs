@@ -8,6 +8,7 @@
 mod atlas;
 mod dial;
 mod flight;
+mod script;
 mod url;
 
 use std::collections::VecDeque;
@@ -48,7 +49,6 @@ impl Link {
         if let Some(link) = Self::all().into_iter().find(|link| link.text == store) {
             return Ok(link);
         }
-        std::sync::LazyLock::force(&flight::HASH);
         let (text, url) = (store.to_owned(), Arc::new(Url::parse(store)?));
         let link = Arc::new(Self { text, url, tower: PerProcess::empty() });
         link.enlist();

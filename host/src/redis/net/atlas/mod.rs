@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use redis::cluster_routing::Slot;
 use redis::{Connection, RedisError};
 
+use super::script::Runner;
 use super::url::{Address, Url};
 use crate::StoreError;
 use crate::redis::lock;
@@ -92,6 +93,7 @@ impl Map {
 
 pub struct Atlas {
     pub url: Arc<Url>,
+    pub runner: Runner,
     map: Mutex<Map>,
     changed: Condvar,
 }
@@ -110,7 +112,12 @@ impl Atlas {
             was_reached: false,
             has_warned: false,
         };
-        Arc::new(Self { url, map: Mutex::new(map), changed: Condvar::new() })
+        Arc::new(Self {
+            url,
+            runner: Runner::default(),
+            map: Mutex::new(map),
+            changed: Condvar::new(),
+        })
     }
 
     /// Whether the store is a cluster. With no deadline it does not wait, and may not know.
