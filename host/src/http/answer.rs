@@ -33,6 +33,13 @@ impl Answer {
         self.refusal
     }
 
+    /// Whether its response has nothing to be told or to end.
+    #[cfg(feature = "tower")]
+    #[inline]
+    pub(super) fn is_spent(&self) -> bool {
+        self.standings.is_empty() && self.stay.is_none()
+    }
+
     /// The plain text of a refusal.
     pub fn reason(&self) -> &'static str {
         if self.refusal == Some(503) { "Service Unavailable" } else { "Too Many Requests" }

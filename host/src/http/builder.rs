@@ -124,7 +124,7 @@ impl PolicyBuilder {
             };
             Tier { labels: Labels::new(&limiter, label.as_deref()), name, label, limiter }
         };
-        let tiers = match &subject {
+        let tiers: Vec<_> = match &subject {
             Subject::Limiter(limiter) => {
                 key.extend(key.is_empty().then_some(KeyPart::Address));
                 let named = tiers.into_iter().map(|(name, limiter)| tier(Some(name), limiter));
@@ -145,6 +145,12 @@ impl PolicyBuilder {
             )));
         }
         let counted = counted.iter().map(|it| statuses(it)).collect::<Result<_, _>>()?;
+        let is_remote = match &subject {
+            Subject::Limiter(_) => tiers.iter().any(|tier| tier.limiter.is_remote()),
+            Subject::Semaphore(semaphore) => semaphore.is_remote(),
+            Subject::Breaker(breaker) => breaker.is_remote(),
+        };
+        let headers = if dry_run { Headers::None } else { headers };
         let refused = 0.into();
         let inner = Inner {
             subject,
@@ -157,6 +163,7 @@ impl PolicyBuilder {
             counted,
             headers,
             dry_run,
+            is_remote,
             refused,
         };
         Ok(Policy(Arc::new(inner)))

@@ -3,9 +3,10 @@
 //! A forwarded header is read from the right, and only for as long as each hop is trusted. So what a
 //! client writes in one is never reached, however long or malformed it is.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use arrayvec::ArrayString;
 use ipnet::{IpNet, Ipv6Net};
 use rillgate_core::AsKey;
 
@@ -26,6 +27,7 @@ pub fn parse_address(text: &[u8]) -> Option<IpAddr> {
 }
 
 /// An IPv4 address is the same client when it is mapped or translated into IPv6.
+#[inline]
 fn canonical(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V6(it) if it.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
@@ -53,10 +55,12 @@ impl Networks {
         networks.map(|networks| self.0.extend(networks)).is_some()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    #[inline]
     pub fn contains(&self, address: IpAddr) -> bool {
         self.0.iter().any(|network| network.contains(&address))
     }
@@ -162,35 +166,58 @@ impl ClientResolver {
 
     /// The nearest hop that is not trusted, given the peer and the `lines` of the forwarded header.
     /// An entry that is no address leaves the proxy that wrote it as the client.
+    #[inline]
     pub fn resolve<'a, L>(&self, peer: Option<IpAddr>, lines: impl FnOnce() -> L) -> Option<Client>
     where
         L: IntoIterator<Item = &'a [u8], IntoIter: DoubleEndedIterator>,
     {
-        let is_trusted = |hop: Option<IpAddr>, number| {
-            number < self.hops || hop.map_or(self.trusts_unix, |it| self.proxies.contains(it))
-        };
-        let mut hop = peer.map(canonical);
-        if is_trusted(hop, 0) {
-            let entries = lines().into_iter().rev().flat_map(|line| pieces(line, b','));
-            let entries = entries.filter(|entry| !entry.trim_ascii().is_empty());
-            for (number, address) in (1..).zip(entries.map_while(|entry| self.read(entry))) {
-                hop = Some(canonical(address));
-                if !is_trusted(hop, number) {
-                    break;
-                }
+        let peer = peer.map(canonical);
+        if self.is_trusted(peer, 0) {
+            return self.follow(peer, lines().into_iter().rev());
+        }
+        peer.map(|address| self.client(address))
+    }
+
+    #[inline]
+    fn is_trusted(&self, hop: Option<IpAddr>, number: u32) -> bool {
+        number < self.hops || hop.map_or(self.trusts_unix, |it| self.proxies.contains(it))
+    }
+
+    #[inline]
+    fn client(&self, address: IpAddr) -> Client {
+        Client { address, ipv6_prefix: self.ipv6_prefix, is_stand_in: false }
+    }
+
+    /// Goes back from a trusted `hop`, through lines that are given last first.
+    #[inline(never)]
+    fn follow<'a>(
+        &self,
+        mut hop: Option<IpAddr>,
+        lines: impl Iterator<Item = &'a [u8]>,
+    ) -> Option<Client> {
+        let entries = lines.flat_map(|line| pieces(line, b','));
+        for (number, entry) in (1..).zip(entries.filter(|entry| !entry.trim_ascii().is_empty())) {
+            let Some(address) = self.read(entry) else {
+                return hop.map(|proxy| Client { is_stand_in: true, ..self.client(proxy) });
+            };
+            hop = Some(canonical(address));
+            if !self.is_trusted(hop, number) {
+                break;
             }
         }
-        hop.map(|address| Client { address, ipv6_prefix: self.ipv6_prefix })
+        hop.map(|address| self.client(address))
     }
 
     fn read(&self, entry: &[u8]) -> Option<IpAddr> {
         if self.header != "forwarded" {
             return parse_address(entry);
         }
-        let mut pairs = pieces(entry, b';').filter_map(|it| it.trim_ascii().split_at_checked(4));
-        let (_, node) = pairs.find(|(name, _)| name.eq_ignore_ascii_case(b"for="))?;
-        // An escaped quote, in a host that the client chose, would put the pieces out of step.
-        let node = Some(node).filter(|_| !entry.contains(&b'\\'))?;
+        let pairs = pieces(entry, b';').filter_map(|it| it.trim_ascii().split_at_checked(4));
+        let mut nodes = pairs.filter(|(name, _)| name.eq_ignore_ascii_case(b"for="));
+        // In a host that the client chose, an escaped quote would put the pieces out of step, and
+        // a proxy that does not quote it would pass on a second `for`.
+        let (_, node) =
+            nodes.next().filter(|_| nodes.next().is_none() && !entry.contains(&b'\\'))?;
         parse_address(
             node.strip_prefix(b"\"").and_then(|it| it.strip_suffix(b"\"")).unwrap_or(node),
         )
@@ -202,6 +229,8 @@ impl ClientResolver {
 pub struct Client {
     address: IpAddr,
     ipv6_prefix: u8,
+    /// Whether this is a proxy, in place of a client whose entry could not be read.
+    pub(super) is_stand_in: bool,
 }
 
 impl Client {
@@ -229,7 +258,12 @@ impl AsKey for Client {
     fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self.address {
             IpAddr::V4(address) => address.with_bytes(read),
-            IpAddr::V6(_) => read(self.to_string().as_bytes()),
+            IpAddr::V6(_) => {
+                // The longest network is 43 bytes, so the write cannot fail.
+                let mut text = ArrayString::<43>::new();
+                let _ = write!(text, "{self}");
+                read(text.as_bytes())
+            }
         }
     }
 }

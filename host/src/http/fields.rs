@@ -1,5 +1,6 @@
 //! The headers that tell a client where it stands.
 
+use std::cmp::Reverse;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
@@ -43,21 +44,41 @@ impl FromStr for Headers {
 }
 
 /// A wait in whole seconds, rounded up.
+#[inline]
 pub(super) fn seconds(wait: Duration) -> u64 {
     (wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).min(MAX_INTEGER)
 }
 
-/// A rate as a whole count in whole seconds, as written if it can be.
+/// A rate as a whole count in whole seconds: as written if it can be, and otherwise in lowest terms.
 fn quota(rate: Rate) -> (u64, u64) {
     let period = rate.period();
     if rate.is_whole() && period.subsec_nanos() == 0 {
         return (rate.count().min(MAX_INTEGER), period.as_secs());
     }
-    let per_second = rate.fraction().0 as f64 / rate.fraction().1 as f64 * 1e9;
-    let is_whole = |count: f64| (count - count.round()).abs() < 1e-9 && count.round() >= 1.0;
-    let window = (1..=3600).find(|&window| is_whole(per_second * f64::from(window)));
-    let window = window.map_or_else(|| (1.0 / per_second).ceil().clamp(1.0, 1e15), f64::from);
-    ((per_second * window + 1e-9) as u64, if rate.is_zero() { 1 } else { window as u64 })
+    let (count, nanoseconds) = rate.fraction();
+    let window = nanoseconds / 1_000_000_000;
+    let (mut common, mut rest) = (window, count);
+    while rest != 0 {
+        (common, rest) = (rest, common % rest);
+    }
+    let (mut count, mut window) = (count / common, window / common);
+    while count.max(window) > MAX_INTEGER.into() {
+        (count, window) = (count / 10, window.div_ceil(10));
+    }
+    (count as u64, window as u64)
+}
+
+/// The wait that a client is told of: for its turn if it was refused, and otherwise for a full quota.
+#[inline]
+fn until_more(standing: &Standing) -> Option<Duration> {
+    if standing.allowed { standing.reset_after } else { standing.retry_after }
+}
+
+/// Ranks first the refusal that lasts longest, and then the limit with least left.
+#[inline]
+fn tightness(standing: &Standing) -> impl Ord + use<> {
+    let wait = Reverse(until_more(standing).unwrap_or(Duration::MAX));
+    (standing.allowed.then_some(standing.remaining), wait)
 }
 
 /// What is said of a limiter's limits for as long as their rates stay.
@@ -94,11 +115,13 @@ impl Labels {
         Self { policies, names, policy_field }
     }
 
+    #[inline]
     pub fn is_of(&self, limiter: &Limiter) -> bool {
         limiter.0.gates.iter().zip(&self.policies).all(|(gate, policy)| gate.has_setting(policy))
     }
 
     /// Gives `write` each header's lower-case name and its value.
+    #[inline]
     pub fn write(
         &self,
         style: Headers,
@@ -107,9 +130,7 @@ impl Labels {
         mut write: impl FnMut(&'static str, &[u8]),
     ) {
         let mut digits = itoa::Buffer::new();
-        let until_more = |it: &Standing| if it.allowed { it.reset_after } else { it.retry_after };
-        let tightest =
-            standings.iter().zip(&self.policies).min_by_key(|(it, _)| (it.allowed, it.remaining));
+        let tightest = standings.iter().zip(&self.policies).min_by_key(|(it, _)| tightness(it));
         let Some((tightest, policy)) = tightest else { return };
         let mut number = |name, number: u64| write(name, digits.format(number).as_bytes());
         match style {

@@ -17,7 +17,28 @@ use crate::ConfigError;
 /// No UTF-8 text has this byte.
 const MARK: u8 = 0xff;
 
-pub(super) type KeyBytes = SmallVec<[u8; 64]>;
+type KeyBytes = SmallVec<[u8; 64]>;
+
+/// A request's key.
+#[derive(Clone)]
+pub(super) enum Key {
+    /// The usual one, which is not written out until it is hashed.
+    Client(Client),
+    Bytes(KeyBytes),
+}
+
+/// A key that is borrowed.
+pub(super) struct Of<'a>(pub &'a Key);
+
+impl AsKey for Of<'_> {
+    #[inline(always)]
+    fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
+        match self.0 {
+            Key::Client(client) => client.with_bytes(read),
+            Key::Bytes(bytes) => read(bytes),
+        }
+    }
+}
 
 /// Something that tells one request's key from another's.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,9 +50,10 @@ pub enum KeyPart {
     Route,
     /// `path`.
     Path,
-    /// `header:NAME`: its first line.
+    /// `header:NAME`. One that is given twice with different values counts as missing, since
+    /// frameworks differ on which wins.
     Header(String),
-    /// `query:NAME`. One that is given twice counts as missing, since frameworks differ on which wins.
+    /// `query:NAME`, of which the same holds.
     Query(String),
 }
 
@@ -59,14 +81,20 @@ impl KeyPart {
             Self::Address => None,
             Self::Route => request.route().map(Cow::from),
             Self::Path => Some(percent_decode(request.path()).into()),
-            Self::Header(name) => request.header(name).next().map(|it| it.trim_ascii().into()),
+            Self::Header(name) => {
+                agreed(request.header(name).map(<[u8]>::trim_ascii)).map(Cow::from)
+            }
             Self::Query(name) => {
-                let mut values = form_urlencoded::parse(request.query()).filter(|it| it.0 == *name);
-                let only = values.next().filter(|_| values.next().is_none());
-                only.map(|(_, value)| value.into_owned().into_bytes().into())
+                let pairs = form_urlencoded::parse(request.query()).filter(|it| it.0 == *name);
+                agreed(pairs).map(|(_, value)| value.into_owned().into_bytes().into())
             }
         }
     }
+}
+
+/// The first of some values, unless another differs.
+fn agreed<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+    values.next().filter(|first| values.all(|other| other == *first))
 }
 
 /// Appends one part: its `value` if it has one, and otherwise the client, which is marked unless it
@@ -87,11 +115,12 @@ fn append(
 }
 
 /// The key of a request, and whether it is whole: it is not if it needed a client and there is none.
+#[inline(never)]
 pub(super) fn of_parts(
     parts: &[KeyPart],
     request: &impl Request,
     client: impl Fn() -> Option<Client>,
-) -> (KeyBytes, bool) {
+) -> (Key, bool) {
     let (mut key, mut is_whole) = (KeyBytes::new(), true);
     for part in parts {
         let (start, value) = (key.len(), part.read(request).filter(|value| !value.is_empty()));
@@ -101,15 +130,12 @@ pub(super) fn of_parts(
             key.extend_from_slice(&((key.len() - start) as u32).to_le_bytes());
         }
     }
-    (key, is_whole)
+    (Key::Bytes(key), is_whole)
 }
 
 /// The same for the key that a program's own function found, or did not.
-pub(super) fn of_own(
-    value: Option<&[u8]>,
-    client: impl Fn() -> Option<Client>,
-) -> (KeyBytes, bool) {
+pub(super) fn of_own(value: Option<&[u8]>, client: impl Fn() -> Option<Client>) -> (Key, bool) {
     let (mut key, value) = (KeyBytes::new(), value.filter(|value| !value.is_empty()));
     let is_whole = append(&mut key, value, false, if value.is_none() { client() } else { None });
-    (key, is_whole)
+    (Key::Bytes(key), is_whole)
 }

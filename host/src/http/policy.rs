@@ -11,7 +11,7 @@ use percent_encoding::percent_decode;
 use super::answer::{Answer, Held, Stay};
 use super::client::Networks;
 use super::fields::{Labels, REMAINING, seconds};
-use super::key::{self, KeyBytes};
+use super::key::{self, Key, Of};
 use super::{Client, ClientResolver, Headers, KeyPart, PolicyBuilder, Request, Subject};
 use crate::{
     Attempt, Call, Circuit, CircuitBreaker, Decision, Limiter, OnStoreError, Permit, Permits,
@@ -36,8 +36,10 @@ pub(super) struct Inner {
     pub paths: Vec<String>,
     pub clients: Networks,
     pub counted: Vec<RangeInclusive<u16>>,
+    /// `None` in a dry run.
     pub headers: Headers,
     pub dry_run: bool,
+    pub is_remote: bool,
     /// Relaxed: only a count.
     pub refused: AtomicU64,
 }
@@ -53,7 +55,7 @@ pub(super) struct Tier {
 /// A request, as far as it bears on its decision.
 #[derive(Clone)]
 pub struct Visit {
-    key: Option<KeyBytes>,
+    key: Option<Key>,
     is_whole: bool,
     cost: u64,
     tier: usize,
@@ -72,22 +74,24 @@ impl Visit {
     }
 
     /// Whether its key needed the client's address and there is none. All such requests are one.
+    #[inline]
     pub fn lacks_address(&self) -> bool {
         !self.is_whole
     }
 
+    #[inline]
     fn call<'a>(&self, limiter: &'a Limiter) -> Call<'a> {
         let call = limiter.cost(self.cost);
-        self.key.as_ref().map_or(call, |key| call.key(key))
+        self.key.as_ref().map_or(call, |key| call.key(Of(key)))
     }
 
     fn permits<'a>(&self, semaphore: &'a Semaphore) -> Permits<'a> {
         let permits = semaphore.cost(self.cost);
-        self.key.as_ref().map_or(permits, |key| permits.key(key))
+        self.key.as_ref().map_or(permits, |key| permits.key(Of(key)))
     }
 
     fn circuit<'a>(&self, breaker: &'a CircuitBreaker) -> Circuit<'a> {
-        self.key.as_ref().map_or_else(|| breaker.into(), |key| breaker.key(key))
+        self.key.as_ref().map_or_else(|| breaker.into(), |key| breaker.key(Of(key)))
     }
 }
 
@@ -116,12 +120,9 @@ impl Policy {
     }
 
     /// Whether a decision may wait for Redis.
+    #[inline]
     pub fn is_remote(&self) -> bool {
-        match &self.0.subject {
-            Subject::Limiter(_) => self.0.tiers.iter().any(|tier| tier.limiter.is_remote()),
-            Subject::Semaphore(semaphore) => semaphore.is_remote(),
-            Subject::Breaker(breaker) => breaker.is_remote(),
-        }
+        self.0.is_remote
     }
 
     /// How many requests it has refused in this process, or in a dry run would have.
@@ -129,31 +130,39 @@ impl Policy {
         self.0.refused.load(Relaxed)
     }
 
+    #[inline]
     fn client(&self, request: &impl Request) -> Option<Client> {
         let resolver = &self.0.resolver;
         resolver
             .resolve(request.peer(), || request.header(resolver.header_name().unwrap_or_default()))
     }
 
-    /// Whether a request's path or client is never limited.
+    /// Whether a request's path or client is never limited. A proxy's exemption does not cover a
+    /// client whose forwarded address cannot be read.
     #[inline]
     pub fn is_exempt(&self, request: &impl Request) -> bool {
         let Inner { paths, clients, .. } = &*self.0;
         paths.iter().any(|pattern| covers(pattern, request.path()))
             || !clients.is_empty()
-                && self.client(request).is_some_and(|it| clients.contains(it.address()))
+                && self
+                    .client(request)
+                    .is_some_and(|it| !it.is_stand_in && clients.contains(it.address()))
     }
 
     /// Finds a request's key.
     #[inline]
     pub fn visit(&self, request: &impl Request) -> Visit {
-        let (key, is_whole) = key::of_parts(&self.0.key, request, || self.client(request));
-        Visit {
-            key: Some(key).filter(|_| !self.0.key.is_empty()),
-            is_whole,
-            cost: self.0.cost,
-            tier: 0,
-        }
+        let (key, is_whole) = match &*self.0.key {
+            [] => (None, true),
+            [KeyPart::Address] if let Some(client) = self.client(request) => {
+                (Some(Key::Client(client)), true)
+            }
+            parts => {
+                let (key, is_whole) = key::of_parts(parts, request, || self.client(request));
+                (Some(key), is_whole)
+            }
+        };
+        Visit { key, is_whole, cost: self.0.cost, tier: 0 }
     }
 
     /// The same with the key that the program's own function found. With none, or an empty one, the
@@ -166,8 +175,23 @@ impl Policy {
     /// Decides a request. On Redis this blocks, and fails as the subject's own calls do.
     #[inline]
     pub fn decide(&self, visit: &Visit) -> Result<Answer, StoreError> {
+        if self.admits_quietly(visit) { Ok(Answer::default()) } else { self.decide_fully(visit) }
+    }
+
+    /// Admits a request if there is room, and nothing would be told to it or held for it. False
+    /// means that it is still to be decided.
+    #[inline]
+    pub(super) fn admits_quietly(&self, visit: &Visit) -> bool {
+        let Inner { headers, counted, is_remote, tiers, .. } = &*self.0;
+        *headers == Headers::None
+            && counted.is_empty()
+            && !is_remote
+            && tiers.get(visit.tier).is_some_and(|tier| visit.call(&tier.limiter).try_acquire())
+    }
+
+    pub(super) fn decide_fully(&self, visit: &Visit) -> Result<Answer, StoreError> {
         match &self.0.subject {
-            _ if self.is_remote() => block_on(self.decide_async(visit)),
+            _ if self.is_remote() => self.decide_remotely(visit),
             Subject::Limiter(_) => {
                 Ok(self.rated(visit, &mut visit.call(&self.0.tiers[visit.tier].limiter).decide()))
             }
@@ -176,6 +200,11 @@ impl Policy {
             }
             Subject::Breaker(breaker) => self.attempted(visit.circuit(breaker).attempt()),
         }
+    }
+
+    #[inline(never)]
+    fn decide_remotely(&self, visit: &Visit) -> Result<Answer, StoreError> {
+        block_on(self.decide_async(visit))
     }
 
     /// [`decide`](Self::decide) as a future. If it is dropped, it leaves nothing taken.
@@ -203,7 +232,9 @@ impl Policy {
             _ => self.refusal(429, decision.retry_after()),
         };
         // Unless something has counted, there is nothing to tell.
-        if !self.0.dry_run && choice.is_none_or(|choice| choice == OnStoreError::Local) {
+        if self.0.headers != Headers::None
+            && choice.is_none_or(|choice| choice == OnStoreError::Local)
+        {
             (answer.tier, answer.cost) = (visit.tier, visit.cost);
             answer.standings.extend(decision.limits());
         }
@@ -240,7 +271,7 @@ impl Policy {
     ///
     /// `ratelimit` and `ratelimit-policy` are lists, to be added to any that another limiter has
     /// written. The others replace theirs, and are left out if the `X-RateLimit-Remaining` that the
-    /// response has already, which `present` finds by name, is lower than this one's.
+    /// response has already, which `present` finds by name, is no higher than this one's.
     #[inline]
     pub fn write_headers<T: AsRef<[u8]>>(
         &self,
@@ -256,12 +287,12 @@ impl Policy {
         };
         let (Tier { limiter, labels, label, .. }, style) =
             (&self.0.tiers[answer.tier], self.0.headers);
-        let is_lower = |it: T| {
-            str::from_utf8(it.as_ref()).is_ok_and(|it| it.parse().is_ok_and(|it: u64| it < own))
+        let is_tighter = |it: T| {
+            str::from_utf8(it.as_ref()).is_ok_and(|it| it.parse().is_ok_and(|it: u64| it <= own))
         };
         if style != Headers::Ietf
             && answer.refusal.is_none()
-            && present(REMAINING).is_some_and(is_lower)
+            && present(REMAINING).is_some_and(is_tighter)
         {
             return;
         }

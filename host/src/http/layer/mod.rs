@@ -1,58 +1,27 @@
 //! The tower layer.
 
+mod body;
+mod request;
 mod response;
 
-use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use ::http::request::Parts;
-use ::http::{HeaderValue, Response, StatusCode, header};
+use ::http::{HeaderValue, Method, Response, StatusCode, header};
+pub use body::ResponseBody;
 use bytes::Bytes;
-pub use response::{ResponseBody, ResponseFuture};
+use response::Pending;
+pub use response::ResponseFuture;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::{Answer, Policy, Request, Subject, Visit};
+use super::{Answer, Policy, Subject, Visit};
 use crate::StoreError;
 
 const NO_ADDRESS: &str = "rillgate has no address for this client: serve the app with \
     into_make_service_with_connect_info::<SocketAddr>(), or put a SocketAddr in each request's extensions";
-
-impl Request for Parts {
-    fn peer(&self) -> Option<IpAddr> {
-        #[cfg(feature = "axum")]
-        if let Some(info) = self.extensions.get::<axum::extract::ConnectInfo<SocketAddr>>() {
-            return Some(info.ip());
-        }
-        self.extensions.get().map(SocketAddr::ip)
-    }
-
-    fn header(&self, name: &str) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.headers.get_all(name).into_iter().map(HeaderValue::as_bytes)
-    }
-
-    fn path(&self) -> &[u8] {
-        // A nested router shows its layers only the rest of the path.
-        #[cfg(feature = "axum")]
-        if let Some(uri) = self.extensions.get::<axum::extract::OriginalUri>() {
-            return uri.path().as_bytes();
-        }
-        self.uri.path().as_bytes()
-    }
-
-    fn query(&self) -> &[u8] {
-        self.uri.query().unwrap_or_default().as_bytes()
-    }
-
-    fn route(&self) -> Option<&[u8]> {
-        cfg_select! {
-            feature = "axum" => { self.extensions.get::<axum::extract::MatchedPath>().map(|it| it.as_str().as_bytes()) }
-            _ => { None }
-        }
-    }
-}
 
 type Hook<T> = Option<Arc<dyn Fn(&Parts) -> T + Send + Sync>>;
 
@@ -66,6 +35,7 @@ struct Setup {
     tier: Hook<Option<String>>,
     exempt: Hook<bool>,
     refuse: Option<Refuse>,
+    has_hooks: bool,
 }
 
 /// Guards a tower service, such as an axum router, with a [`Policy`].
@@ -73,6 +43,8 @@ struct Setup {
 /// The client's address comes from axum's `ConnectInfo<SocketAddr>` with the feature `axum`, or from a
 /// `SocketAddr` in the request's extensions. If a key needs one and there is none, the response is a
 /// 500 that says so. An error of the store is a 503 that has the [`StoreError`] in its extensions.
+///
+/// A request that is dropped tells a breaker or an adaptive limit nothing, so put a timeout inside.
 #[derive(Clone)]
 #[must_use]
 pub struct RateLimitLayer(Arc<Setup>);
@@ -86,6 +58,7 @@ impl From<Policy> for RateLimitLayer {
             tier: None,
             exempt: None,
             refuse: None,
+            has_hooks: false,
         }))
     }
 }
@@ -98,7 +71,10 @@ impl RateLimitLayer {
     }
 
     fn with(mut self, change: impl FnOnce(&mut Setup)) -> Self {
-        change(Arc::make_mut(&mut self.0));
+        let setup = Arc::make_mut(&mut self.0);
+        change(setup);
+        let Setup { key, cost, tier, exempt, .. } = setup;
+        setup.has_hooks = key.is_some() || cost.is_some() || tier.is_some() || exempt.is_some();
         self
     }
 
@@ -155,8 +131,7 @@ fn plain(status: StatusCode, text: &'static str) -> Response<Bytes> {
 }
 
 impl Setup {
-    /// `None` means that the request is exempt.
-    #[inline]
+    /// What the hooks make of a request. `None` means that it is exempt.
     fn visit(&self, parts: &Parts) -> Option<Visit> {
         if self.policy.is_exempt(parts) || self.exempt.as_ref().is_some_and(|exempt| exempt(parts))
         {
@@ -179,28 +154,43 @@ impl Setup {
     fn serve<S: Service<::http::Request<B>>, B>(
         &self,
         inner: &mut S,
-        (parts, body): (Parts, B),
+        request: ::http::Request<B>,
         decided: Result<Answer, StoreError>,
     ) -> ResponseFuture<S, B> {
+        match decided {
+            Ok(answer) if answer.refusal().is_none() => {
+                let is_head = request.method() == Method::HEAD;
+                let future = inner.call(request);
+                if answer.is_spent() {
+                    return ResponseFuture::passing(future);
+                }
+                ResponseFuture::serving(
+                    future,
+                    Pending { policy: self.policy.clone(), answer, is_head },
+                )
+            }
+            _ => ResponseFuture::ready(self.refusal(&request.into_parts().0, decided)),
+        }
+    }
+
+    fn refusal(&self, parts: &Parts, decided: Result<Answer, StoreError>) -> Response<Bytes> {
         let answer = match decided {
             Ok(answer) => answer,
             Err(error) => {
                 let mut response = plain(StatusCode::SERVICE_UNAVAILABLE, "Service Unavailable");
                 response.extensions_mut().insert(error);
-                return ResponseFuture::ready(response);
+                return response;
             }
         };
-        let Some(status) = answer.refusal().and_then(|it| StatusCode::from_u16(it).ok()) else {
-            let future = inner.call(::http::Request::from_parts(parts, body));
-            return ResponseFuture::serving(future, Some((self.policy.clone(), answer)));
-        };
-        let custom = self.refuse.as_ref().map(|refuse| refuse(&parts, &answer));
+        let status = answer.refusal().and_then(|it| StatusCode::from_u16(it).ok());
+        let status = status.expect("a refusal has a status");
+        let custom = self.refuse.as_ref().map(|refuse| refuse(parts, &answer));
         let mut response = custom.unwrap_or_else(|| plain(status, answer.reason()));
         if response.status() == StatusCode::OK {
             *response.status_mut() = status;
         }
         response::add_headers(&self.policy, &answer, response.headers_mut());
-        ResponseFuture::ready(response)
+        response
     }
 }
 
@@ -225,27 +215,37 @@ where
         self.inner.poll_ready(context)
     }
 
-    fn call(&mut self, request: ::http::Request<B>) -> Self::Future {
-        let (setup, (parts, body)) = (&self.layer.0, request.into_parts());
-        let Some(visit) = setup.visit(&parts) else {
-            return ResponseFuture::serving(
-                self.inner.call(::http::Request::from_parts(parts, body)),
-                None,
-            );
+    #[inline]
+    fn call(&mut self, mut request: ::http::Request<B>) -> Self::Future {
+        let (setup, policy) = (&self.layer.0, &self.layer.0.policy);
+        // A request is slow to move, so it is taken apart only for a hook.
+        let visit = if setup.has_hooks {
+            let (parts, body) = request.into_parts();
+            let visit = setup.visit(&parts);
+            request = ::http::Request::from_parts(parts, body);
+            visit
+        } else if policy.is_exempt(&request) {
+            None
+        } else {
+            Some(policy.visit(&request))
         };
-        if visit.lacks_address() && !setup.policy.resolver().trusts_unix {
+        let Some(visit) = &visit else { return ResponseFuture::passing(self.inner.call(request)) };
+        if visit.lacks_address() && !policy.resolver().trusts_unix {
             return ResponseFuture::ready(plain(StatusCode::INTERNAL_SERVER_ERROR, NO_ADDRESS));
         }
-        if !setup.policy.is_remote() {
-            return setup.serve(&mut self.inner, (parts, body), setup.policy.decide(&visit));
+        if policy.admits_quietly(visit) {
+            return ResponseFuture::passing(self.inner.call(request));
+        }
+        if !policy.is_remote() {
+            return setup.serve(&mut self.inner, request, policy.decide_fully(visit));
         }
         // The service that was found ready goes with the request.
-        let (setup, fresh) = (setup.clone(), self.inner.clone());
+        let (setup, visit, fresh) = (setup.clone(), visit.clone(), self.inner.clone());
         let mut inner = mem::replace(&mut self.inner, fresh);
         #[allow(clippy::async_yields_async, reason = "the service's future need not be Send")]
         ResponseFuture::deciding(async move {
             let decided = setup.policy.decide_async(&visit).await;
-            setup.serve(&mut inner, (parts, body), decided)
+            setup.serve(&mut inner, request, decided)
         })
     }
 }

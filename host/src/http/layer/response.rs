@@ -1,4 +1,4 @@
-//! A response on its way out: it gets its headers, and what its request holds ends with its body.
+//! A response on its way out: it gets its headers, and hands what its request holds to its body.
 
 use std::fmt;
 use std::pin::Pin;
@@ -6,38 +6,60 @@ use std::task::{Context, Poll, ready};
 
 use ::http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 use bytes::Bytes;
-use http_body::{Body, Frame, SizeHint};
+use http_body::Body;
 use pin_project_lite::pin_project;
 use smallvec::SmallVec;
 use tower_service::Service;
 
+use super::body::{ResponseBody, Sending};
 use crate::http::{Answer, Policy, Stay};
 
-const FIELD: HeaderName = HeaderName::from_static("ratelimit");
-const POLICY_FIELD: HeaderName = HeaderName::from_static("ratelimit-policy");
+/// Adds a header. Its name is checked as this is compiled, if it is one that an admission has.
+#[inline(always)]
+fn add(headers: &mut HeaderMap, name: &'static str, value: &[u8]) {
+    macro_rules! checked {
+        ($($known:literal)*) => {
+            match name {
+                $($known => const { HeaderName::from_static($known) },)*
+                _ => HeaderName::from_static(name),
+            }
+        };
+    }
+    let is_list = name.starts_with("ratelimit");
+    let name = checked!(
+        "ratelimit" "ratelimit-policy" "x-ratelimit-limit" "x-ratelimit-remaining" "x-ratelimit-reset"
+        "x-ratelimit-replenish-rate" "x-ratelimit-burst-capacity" "x-ratelimit-requested-tokens"
+    );
+    match HeaderValue::from_bytes(value) {
+        Ok(value) if is_list => _ = headers.append(name, value),
+        Ok(value) => _ = headers.insert(name, value),
+        Err(_) => {}
+    }
+}
 
 pub fn add_headers(policy: &Policy, answer: &Answer, headers: &mut HeaderMap) {
     let headers = std::cell::RefCell::new(headers);
-    let present =
-        |name| headers.borrow().get(name).map(|it| SmallVec::<[u8; 24]>::from(it.as_bytes()));
-    policy.write_headers(answer, present, |name, value| {
-        let (mut headers, Ok(value)) = (headers.borrow_mut(), HeaderValue::from_bytes(value))
-        else {
-            return;
-        };
-        match name {
-            "ratelimit" => _ = headers.append(FIELD, value),
-            "ratelimit-policy" => _ = headers.append(POLICY_FIELD, value),
-            _ => _ = headers.insert(name, value),
-        }
-    });
+    let present = |name| {
+        let headers = Some(headers.borrow()).filter(|it| !it.is_empty())?;
+        headers.get(name).map(|it| SmallVec::<[u8; 24]>::from(it.as_bytes()))
+    };
+    policy
+        .write_headers(answer, present, |name, value| add(&mut headers.borrow_mut(), name, value));
+}
+
+/// What is still to be done for a request that the app is serving.
+pub(super) struct Pending {
+    pub policy: Policy,
+    pub answer: Answer,
+    pub is_head: bool,
 }
 
 pin_project! {
     #[project = StageProjection]
     enum Stage<S, B> where S: Service<Request<B>> {
         Deciding { future: Pin<Box<dyn Future<Output = ResponseFuture<S, B>> + Send>> },
-        Serving { #[pin] future: S::Future, decided: Option<(Policy, Answer)> },
+        Passing { #[pin] future: S::Future },
+        Serving { #[pin] future: S::Future, pending: Pending },
         Ready { response: Option<Response<Bytes>> },
     }
 }
@@ -55,8 +77,12 @@ impl<S: Service<Request<B>>, B> ResponseFuture<S, B> {
         Self { stage: Stage::Deciding { future: Box::pin(future) } }
     }
 
-    pub(super) fn serving(future: S::Future, decided: Option<(Policy, Answer)>) -> Self {
-        Self { stage: Stage::Serving { future, decided } }
+    pub(super) fn passing(future: S::Future) -> Self {
+        Self { stage: Stage::Passing { future } }
+    }
+
+    pub(super) fn serving(future: S::Future, pending: Pending) -> Self {
+        Self { stage: Stage::Serving { future, pending } }
     }
 
     pub(super) fn ready(response: Response<Bytes>) -> Self {
@@ -64,85 +90,60 @@ impl<S: Service<Request<B>>, B> ResponseFuture<S, B> {
     }
 }
 
+impl Pending {
+    #[inline]
+    fn poll<R: Body, E>(
+        &mut self,
+        future: Pin<&mut impl Future<Output = Result<Response<R>, E>>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Response<ResponseBody<R>>, E>> {
+        // On the stack it is dropped by a panic, even one that is caught further out.
+        let stay = self.answer.take_stay();
+        match future.poll(context) {
+            Poll::Pending => {
+                self.answer.stay = stay;
+                Poll::Pending
+            }
+            Poll::Ready(Err(error)) => {
+                stay.into_iter().for_each(Stay::fail);
+                Poll::Ready(Err(error))
+            }
+            Poll::Ready(Ok(mut response)) => {
+                add_headers(&self.policy, &self.answer, response.headers_mut());
+                let sending = stay.and_then(|stay| Sending::begin(stay, &response, self.is_head));
+                Poll::Ready(Ok(response.map(|body| ResponseBody::of_app(body, sending))))
+            }
+        }
+    }
+}
+
 impl<S: Service<Request<B>, Response = Response<R>>, B, R: Body> Future for ResponseFuture<S, B> {
     type Output = Result<Response<ResponseBody<R>>, S::Error>;
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let (result, decided) = match self.as_mut().project().stage.project() {
-            StageProjection::Deciding { future } => {
-                let next = ready!(future.as_mut().poll(context));
-                self.set(next);
-                return self.poll(context);
-            }
-            StageProjection::Ready { response } => {
-                let response = response.take().expect("a future is not polled after its end");
-                return Poll::Ready(Ok(response.map(|text| ResponseBody {
-                    inner: None,
-                    text,
-                    stay: None,
-                })));
-            }
-            StageProjection::Serving { future, decided } => (ready!(future.poll(context)), decided),
-        };
-        let mut stay = decided.as_mut().and_then(|(_, answer)| answer.take_stay());
-        let mut response = result.inspect_err(|_| stay.take().into_iter().for_each(Stay::fail))?;
-        decided
-            .as_ref()
-            .inspect(|(policy, answer)| add_headers(policy, answer, response.headers_mut()));
-        stay.iter_mut().for_each(|stay| stay.respond(response.status().as_u16()));
-        stay.take_if(|_| response.body().is_end_stream()).into_iter().for_each(Stay::finish);
-        Poll::Ready(Ok(response.map(|body| ResponseBody {
-            inner: Some(body),
-            text: Bytes::new(),
-            stay,
-        })))
+        loop {
+            return match self.as_mut().project().stage.project() {
+                StageProjection::Deciding { future } => {
+                    let next = ready!(future.as_mut().poll(context));
+                    self.set(next);
+                    continue;
+                }
+                StageProjection::Passing { future } => future
+                    .poll(context)
+                    .map_ok(|it| it.map(|body| ResponseBody::of_app(body, None))),
+                StageProjection::Serving { future, pending } => pending.poll(future, context),
+                StageProjection::Ready { response } => {
+                    let response = response.take().expect("a future is not polled after its end");
+                    Poll::Ready(Ok(response.map(ResponseBody::of_text)))
+                }
+            };
+        }
     }
 }
 
 impl<S: Service<Request<B>>, B> fmt::Debug for ResponseFuture<S, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ResponseFuture").finish_non_exhaustive()
-    }
-}
-
-pin_project! {
-    /// The app's body, or that of a refusal.
-    #[derive(Debug)]
-    pub struct ResponseBody<R> {
-        #[pin]
-        inner: Option<R>,
-        text: Bytes,
-        stay: Option<Stay>,
-    }
-}
-
-impl<R: Body<Data = Bytes>> Body for ResponseBody<R> {
-    type Data = Bytes;
-    type Error = R::Error;
-
-    fn poll_frame(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, R::Error>>> {
-        let this = self.project();
-        let Some(mut inner) = this.inner.as_pin_mut() else {
-            let text = Some(std::mem::take(this.text)).filter(|text| !text.is_empty());
-            return Poll::Ready(text.map(|text| Ok(Frame::data(text))));
-        };
-        let frame = ready!(inner.as_mut().poll_frame(context));
-        match &frame {
-            Some(Ok(_)) if !inner.is_end_stream() => {}
-            Some(Err(_)) => this.stay.take().into_iter().for_each(Stay::fail),
-            _ => this.stay.take().into_iter().for_each(Stay::finish),
-        }
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.inner.as_ref().map_or(self.text.is_empty(), Body::is_end_stream)
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.inner.as_ref().map_or(SizeHint::with_exact(self.text.len() as u64), Body::size_hint)
     }
 }
