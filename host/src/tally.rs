@@ -58,7 +58,7 @@ impl From<tally::Hits> for Hits {
 }
 
 impl Tally {
-    /// Starts a tally whose counts last for `period`.
+    /// Starts a tally whose counts last for `period`. Time is rounded up to milliseconds.
     pub fn builder(period: Duration) -> TallyBuilder {
         TallyBuilder { period, setup: Setup::default() }
     }

@@ -40,4 +40,5 @@ mod rotation;
 mod semaphores;
 mod set_rate;
 mod stacks;
+mod tallies;
 mod waiting;

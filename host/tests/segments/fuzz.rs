@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use fastrand::Rng;
-use rillgate::{Budget, CircuitBreaker, Limiter, ManualClock, Semaphore, remove_store};
+use rillgate::{Budget, CircuitBreaker, Limiter, ManualClock, Semaphore, Tally, remove_store};
 
 use crate::image::Image;
 use crate::sandbox::sandboxed;
@@ -89,6 +89,19 @@ impl Exercise for CircuitBreaker {
             4 => _ = attempt().map(|it| it.ignore()),
             5..12 => _ = attempt().map(|it| it.fail()),
             _ => _ = attempt().map(|it| it.succeed()),
+        }
+    }
+}
+
+impl Exercise for Tally {
+    fn call(&self, key: Option<&str>, cost: u64, random: &mut Rng) {
+        let key = key.unwrap_or("bob");
+        match random.u8(..20) {
+            0 => self.reset(key),
+            1 => self.clear(),
+            2..5 => self.subtract(key, cost),
+            5..8 => _ = self.get(key),
+            _ => _ = self.add(key, cost),
         }
     }
 }

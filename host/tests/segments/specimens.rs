@@ -8,7 +8,7 @@ use std::time::Duration;
 use rillgate::Algorithm::{self, *};
 use rillgate::{
     Budget, Call, CircuitBreaker, CircuitState, ConfigError, Limiter, ManualClock, Method,
-    Semaphore,
+    Semaphore, Tally,
 };
 
 use crate::fuzz::Exercise;
@@ -109,6 +109,7 @@ pub fn all() -> Vec<Box<dyn Specimen>> {
         adaptive(),
         budget(),
         tripped_breaker(),
+        tally(),
     ];
     Algorithm::ALL.into_iter().map(plain).chain(others).collect()
 }
@@ -286,5 +287,23 @@ fn tripped_breaker() -> Box<dyn Specimen> {
         }
         it.key("bob").try_acquire().unwrap().fail();
         assert_eq!(it.key("bob").state(), CircuitState::Open);
+    })
+}
+
+/// Ann has had 700 hits, which last until 110 seconds. Most of the other keys have lost their slots.
+fn tally() -> Box<dyn Specimen> {
+    let open = |name: &str, clock: &ManualClock| {
+        Tally::builder(100 * SECOND).max_keys(6).store(STORE).name(name).clock(clock).build()
+    };
+    let work = |it: &Tally, _: &ManualClock| {
+        it.add("ann", 700);
+        (0..40).for_each(|key| _ = it.add(key, 3));
+    };
+    specimen("tally", open, work, |it, clock| {
+        let ann = it.add("ann", 1);
+        assert_eq!((ann.count, ann.reset_after), (701, 40 * SECOND));
+        assert!((0..40).all(|key| it.get(key).count >= 3));
+        clock.advance(40 * SECOND);
+        assert!((0..40).all(|key| it.get(key).count == 0));
     })
 }
