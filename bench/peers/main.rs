@@ -4,6 +4,7 @@
 
 mod from_c;
 mod guards;
+mod on_http;
 mod on_redis;
 mod rates;
 mod shared;
@@ -19,5 +20,6 @@ fn main() {
     from_c::run(&report, &key_sets);
     guards::run(&report);
     waiters::run(&report);
+    on_http::run(&report);
     on_redis::run(&report);
 }
