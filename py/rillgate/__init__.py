@@ -38,6 +38,9 @@ from ._native import (
     remove_store,
 )
 
+# Importing `_native` makes this module.
+from ._native_http import ClientResolver
+
 __all__ = [
     "Acquiring",
     "Attempt",
@@ -46,6 +49,7 @@ __all__ = [
     "Circuit",
     "CircuitBreaker",
     "CircuitOpen",
+    "ClientResolver",
     "ConcurrencyLimited",
     "ConfigError",
     "CostTooLarge",

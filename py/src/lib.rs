@@ -16,6 +16,7 @@ mod entered;
 mod errors;
 mod grant;
 mod hot;
+mod http;
 mod imports;
 mod limiter;
 mod options;
@@ -68,6 +69,7 @@ mod _native {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::imports::install(module)?;
         crate::hot::install(module.py())?;
+        crate::http::install(module.py())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }
