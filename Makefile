@@ -36,6 +36,7 @@ bench: servers target/c/calls target/python/installed node/dist/index.js bench/n
 	cargo bench --locked --quiet -p rillgate-bench -- $(ONLY)
 	target/python/bin/python bench/python/peers.py $(ONLY)
 	target/python/bin/python bench/python/on_redis.py $(ONLY)
+	target/python/bin/python bench/python/web.py $(ONLY)
 	node bench/node/peers.mjs $(ONLY)
 
 bench/node/node_modules: bench/node/package-lock.json
