@@ -212,6 +212,8 @@ impl<'a> Pair<'a> {
         assert_eq!(seen.allowed(), seen.retry_after() == Some(Duration::ZERO));
         assert_eq!(remaining >= 1, call.cost(1).peek().allowed(), "{seen:?}");
         if remaining > 1 && (algorithm.is_window() || algorithm == TokenBucket) {
+            // With hours of debt, a token that is due this very nanosecond may be counted or not.
+            let blur = blur + u64::from(!algorithm.is_window() && self.doubt.longest() > 4e12);
             let fits = |instant, cost| self.at(instant, || call.cost(cost).peek().allowed());
             assert!(fits(now + blur, remaining), "{seen:?}");
             assert!(blur > 0 || !fits(now, remaining + 1), "{seen:?}");

@@ -102,9 +102,14 @@ impl Doubt {
         }
     }
 
-    /// By how many nanoseconds Redis's own answers may disagree: none, if all debts are under 13 days.
+    /// The longest debt so far, in nanoseconds.
+    pub fn longest(&self) -> f64 {
+        let debts = self.parts.iter().map(|it| it.debt * it.pace).filter(|it| it.is_finite());
+        debts.fold(0.0, f64::max)
+    }
+
+    /// By how many nanoseconds Redis's own instants may disagree: none, with debts under 13 days.
     pub fn blur(&self) -> u64 {
-        let longest = self.parts.iter().map(|it| it.debt * it.pace).filter(|it| it.is_finite());
-        (longest.fold(0.0, f64::max) * BLUR) as u64
+        (self.longest() * BLUR) as u64
     }
 }
