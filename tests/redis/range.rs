@@ -216,10 +216,7 @@ fn a_clock_that_goes_back_does_not_fill_a_window_twice() {
     clock.advance(seconds(60));
     decisions.into_iter().for_each(|decision| decision.settle(1));
     clock.set(start);
-    assert!(limiter.cost(10).try_acquire());
-    // Those were counted in the second minute.
-    clock.advance(seconds(60));
-    assert_eq!(limiter.decide().retry_after(), Some(seconds(60)));
+    assert_eq!(limiter.peek().remaining(), 8);
 }
 
 #[test]

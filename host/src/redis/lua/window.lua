@@ -22,25 +22,27 @@ function primitives.window(period, span, rounds_up, buckets, limit)
   end
 
   local function load(record, at)
-    local current, began = tick_now(period, span)
-    stamp, last = began < 0 and current + rounds_up or current, -NEVER
+    used, last, newest, older, stamp = 0, -NEVER, 0, '', nil
     if record then used, last, newest, older, at = unpack_at('<dddI2c0', record, at) end
-    local expired = current - span
-    if last <= expired then
-      -- An emptied window still keeps a clock that goes back out of the ones before it.
-      used, last, newest, older = 0, current, 0, ''
-    end
-    local kept = 1
+    return at
+  end
+
+  -- A refund or a pause drops nothing, so a clock that then goes back finds it all still counted.
+  local function catch_up()
+    local current, began = tick_now(period, span)
+    local expired, kept = current - span, 1
+    stamp = began < 0 and current + rounds_up or current
+    if last <= expired then used, last, newest, older = 0, current, 0, '' end
     while kept < #older do
       local tick, count = entry(kept)
       if tick > expired then break end
       used, kept = used - count, kept + SIZE
     end
     if kept > 1 then older = older:sub(kept) end
-    return at
   end
 
   local function ready(cost)
+    catch_up()
     if max(cost, 1) > limit then return NEVER end
     local excess = used + cost - limit
     if excess <= 0 then return 0 end
@@ -53,6 +55,7 @@ function primitives.window(period, span, rounds_up, buckets, limit)
   end
 
   local function take(cost)
+    if not stamp then catch_up() end
     if stamp > last then
       if newest > 0 and bucket_of(stamp) ~= bucket_of(last) then
         older, newest = older .. pack(ENTRY, last % 65536, newest), 0
