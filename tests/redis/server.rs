@@ -64,7 +64,8 @@ impl Server {
         let mut command = Command::new(servers.join(self.product).join("bin/redis-server"));
         let log = self.folder.path().join("log");
         let _ = std::fs::remove_file(&log);
-        command.current_dir(self.folder.path()).arg("server.conf").stdout(Stdio::null());
+        command.current_dir(self.folder.path()).arg("server.conf");
+        command.stdout(Stdio::null()).stderr(Stdio::null());
         command.args(["--bind", "127.0.0.1", "--save", "", "--logfile", "log"]);
         command.args(["--port", &self.port.to_string()]).args(&self.args).process_group(0);
         let child = self.child.insert(command.spawn().expect("run `make servers` first"));
