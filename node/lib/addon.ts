@@ -57,6 +57,10 @@ interface Hot {
   admit: (key?: string) => void;
   record: (key?: string) => void;
   end: () => void;
+  visit: (lines: string) => string;
+  isExempt: (lines: string) => void;
+  leave: () => void;
+  count: (key: string) => void;
 }
 
 /** What the addon calls when some waiters are worth polling, or a circuit has changed. */

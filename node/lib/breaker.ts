@@ -46,6 +46,11 @@ export class Circuit<Fallback = never> {
     this.#key = checkKey(key);
   }
 
+  /** @internal */
+  static id(circuit: Circuit<unknown>): number {
+    return circuit.#wiring.id;
+  }
+
   /** The circuit of `key`. */
   key(key: string | undefined): Circuit<Fallback> {
     return new Circuit(this.#wiring, key);

@@ -22,6 +22,8 @@ export {
   Rejected,
   StoreUnavailable,
 } from './errors';
+export { ClientResolver } from './http/client';
+export type { ResolverOptions } from './http/client';
 export { Limiter } from './limiter';
 export type { Algorithm, LimitOptions, LimiterOptions, ReserveOptions, Stats } from './limits';
 export { removeStore } from './options';

@@ -34,7 +34,9 @@ const numbers = board;
 const isTrue = () => numbers[At.Id] !== 0;
 
 const VERBS = ['decide', 'peek', 'charge', 'reserve'];
-const OPTIONS = { ...LIMIT, springGateway: checkText, ...SETUP };
+
+/** @internal */
+export const OPTIONS = { ...LIMIT, springGateway: checkText, ...SETUP };
 
 /**
  * One or more rate limits, such as `'100/minute; 5000/day'`, applied to each key separately. By default

@@ -14,7 +14,10 @@ import {
 const NAMES: Record<string, string> = {
   cold_factor: 'coldFactor',
   consecutive_failures: 'consecutiveFailures',
+  count_only: 'countOnly',
   failure_rate: 'failureRate',
+  forwarded_header: 'forwardedHeader',
+  ipv6_prefix: 'ipv6Prefix',
   max_keys: 'maxKeys',
   min_calls: 'minCalls',
   on_store_error: 'onStoreError',
@@ -26,6 +29,7 @@ const NAMES: Record<string, string> = {
   slow_rate: 'slowRate',
   spring_gateway: 'springGateway',
   start_empty: 'startEmpty',
+  trusted_proxies: 'trustedProxies',
   warmup: 'warmupMs',
   window: 'windowMs',
 };

@@ -20,6 +20,7 @@ use smallvec::SmallVec;
 
 use crate::alarm::Alarm;
 use crate::calls::{self, Board};
+use crate::http::visit;
 use crate::objects::Objects;
 use crate::units::utf8;
 
@@ -114,7 +115,7 @@ macro_rules! callback {
     }};
 }
 
-const CALLBACKS: [(&str, Callback); 11] = [
+const CALLBACKS: [(&str, Callback); 15] = [
     ("tryAcquire", callback!(false, calls::try_acquire)),
     ("tryAcquireKey", callback!(true, calls::try_acquire)),
     ("takePermits", callback!(true, calls::take_permits)),
@@ -126,6 +127,13 @@ const CALLBACKS: [(&str, Callback); 11] = [
     ("ask", callback!(true, calls::ask)),
     ("poll", callback!(polls Context::poll)),
     ("pollWoken", callback!(polls Context::poll_woken)),
+    (
+        "visit",
+        callback!(@ true, |it, text| Some(visit::decide(it, text)?.map_or(null_mut(), |it| it.raw()))),
+    ),
+    ("isExempt", callback!(true, visit::is_exempt)),
+    ("leave", callback!(false, visit::leave)),
+    ("count", callback!(true, crate::tally::count)),
 ];
 
 unsafe extern "C" fn decide(env: napi_env, info: napi_callback_info) -> napi_value {

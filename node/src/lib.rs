@@ -11,11 +11,13 @@ mod budget;
 mod calls;
 mod clock;
 mod hot;
+mod http;
 mod limiter;
 mod objects;
 mod options;
 mod semaphore;
 mod store;
+mod tally;
 mod units;
 mod waiting;
 
@@ -43,7 +45,7 @@ pub struct Addon {
 }
 
 impl Addon {
-    /// Adds a limiter, a semaphore, a budget or a breaker.
+    /// Adds a limiter, a semaphore, a budget, a breaker or a tally.
     fn open(&self, object: impl objects::Kind) -> f64 {
         let _ = self.context.env.adjust_external_memory(TABLE_BYTES);
         self.context.objects.add(object)
@@ -75,8 +77,8 @@ impl Addon {
 
     #[napi]
     pub fn free(&self, id: f64) {
-        use objects::Object::{Breaker, Budget, Limiter, Semaphore};
-        if let Some(Limiter(_) | Semaphore(_) | Budget(_) | Breaker(_)) =
+        use objects::Object::{Breaker, Budget, Limiter, Semaphore, Tally};
+        if let Some(Limiter(_) | Semaphore(_) | Budget(_) | Breaker(_) | Tally(_)) =
             self.context.objects.remove(id)
         {
             let _ = self.context.env.adjust_external_memory(-TABLE_BYTES);

@@ -1,11 +1,14 @@
 //! What JavaScript's objects stand for, by number.
 
 use std::cell::{Ref, RefCell};
+use std::rc::Rc;
 
-use rillgate::{Budget, Grant, Limiter, ManualClock, Permit, Running, Semaphore};
+use rillgate::http::{ClientResolver, Stay};
+use rillgate::{Budget, Grant, Limiter, ManualClock, Permit, Running, Semaphore, Tally};
 
 use crate::Fallible;
 use crate::breaker::Breaker;
+use crate::http::Gate;
 use crate::waiting::Pending;
 
 /// A kind of object.
@@ -55,6 +58,10 @@ kinds! {
     Grant(Grant<'static>),
     Running(Running<'static>),
     Pending(Pending),
+    Resolver(Rc<ClientResolver>),
+    Gate(Rc<Gate>),
+    Stay(Stay),
+    Tally(Tally),
 }
 
 /// A number is reused once it is free, so JavaScript forgets each as it frees it.

@@ -3,7 +3,7 @@
 use std::convert::identity as same;
 
 use napi_derive::napi;
-use rillgate::{Budget, Builder, CircuitBreaker, ManualClock, Method, Semaphore};
+use rillgate::{Budget, Builder, CircuitBreaker, ManualClock, Method, Semaphore, Tally};
 
 use crate::breaker::Breaker;
 use crate::units::duration;
@@ -112,6 +112,12 @@ impl Addon {
     #[napi]
     pub fn open_limiter(&self, limit: Limit, setup: Setup) -> napi::Result<f64, &'static str> {
         let mut builder = limit.builder()?;
+        Ok(self.open(build!(self, builder, setup)))
+    }
+
+    #[napi]
+    pub fn open_tally(&self, period: f64, setup: Setup) -> napi::Result<f64, &'static str> {
+        let mut builder = Tally::builder(duration(period));
         Ok(self.open(build!(self, builder, setup)))
     }
 

@@ -13,6 +13,7 @@ use rillgate::{ConfigError, Decision, Grant, Permit, Rejected, Running, StoreErr
 
 use crate::calls::{ADMITTED, MISCONFIGURED, PENDING, STORE_UNAVAILABLE};
 use crate::hot::Context;
+use crate::http::visit::Reply;
 use crate::units::milliseconds;
 
 /// What a wait ends with.
@@ -22,6 +23,7 @@ pub enum Got {
     Permit(Permit<'static>),
     Grant(Grant<'static>),
     Running(Running<'static>),
+    Reply(Box<Reply>),
     Number(u64),
     Nothing,
 }
@@ -115,6 +117,7 @@ impl Context {
                 board.post_object(objects.add(grant));
             }
             Ok(Got::Running(running)) => board.post_object(objects.add(running)),
+            Ok(Got::Reply(reply)) => return reply.post(self),
             Ok(Got::Number(number)) => board.post_object(number as f64),
             Ok(Got::Nothing) => board.answer.set(ADMITTED),
             Err(Failure::Rejected(rejected)) => board.post_rejection(rejected),
