@@ -11,11 +11,11 @@ NODE_TEST := --test --test-reporter=dot --test-timeout=600000
 LANGUAGES := node/dist/index.js target/python/installed target/c/language-worker \
 	target/debug/examples/language-worker
 
-.PHONY: node-tests node-lint node-packaging node-languages $(NODE_RUNS)
+.PHONY: node-tests node-lint node-packaging node-languages node-web $(NODE_RUNS)
 
 # Two at a time, as each is mostly on one core. The tests of packaging write the build anew.
 node-tests: $(LANGUAGES) servers
-	$(MAKE) --no-print-directory --output-sync -j2 node-lint node-languages $(NODE_RUNS)
+	$(MAKE) --no-print-directory --output-sync -j2 node-lint node-languages node-web $(NODE_RUNS)
 	$(MAKE) --no-print-directory node-packaging
 
 node-lint: node/dist/index.js
@@ -26,6 +26,9 @@ node-lint: node/dist/index.js
 
 $(NODE_RUNS): node-tests-%: target/node/%/bin/node node/dist/index.js servers
 	$< $(NODE_TEST) node/test/*.test.mjs
+
+node-web: node/dist/index.js
+	node $(NODE_TEST) node/test/web/*.test.mjs
 
 node-packaging: node/dist/index.js
 	node $(NODE_TEST) node/test/packaging/*.test.mjs
@@ -51,7 +54,7 @@ node/native/index.d.ts: node_modules/.package-lock.json $(NODE_SOURCES)
 	npm run --silent build:native
 	touch $@
 
-node/dist/index.js: node/native/index.d.ts node/tsconfig.json $(wildcard node/lib/*.ts)
+node/dist/index.js: node/native/index.d.ts node/tsconfig.json $(wildcard node/lib/*.ts node/lib/*/*.ts)
 	rm -rf $(@D)
 	npm run --silent build:js
 

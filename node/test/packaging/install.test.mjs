@@ -34,8 +34,8 @@ async function bare(t) {
 }
 
 async function checkTypes(cwd) {
-  for (const name of ['usage.mts', 'usage.cts']) {
-    await copyFile(new URL('usage.ts', import.meta.url), join(cwd, name));
+  for (const name of ['usage.mts', 'usage.cts', 'web.mts', 'web.cts']) {
+    await copyFile(new URL(name.replace(/\..ts/, '.ts'), import.meta.url), join(cwd, name));
   }
   const compilerOptions = {
     ...{ strict: true, exactOptionalPropertyTypes: true, skipLibCheck: false },
@@ -46,6 +46,9 @@ async function checkTypes(cwd) {
   await run(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd, ...BUILD });
   for (const name of ['usage.mjs', 'usage.cjs']) {
     assert.equal(await run(process.execPath, [name], { cwd }), 'disposed');
+  }
+  for (const name of ['web.mjs', 'web.cjs']) {
+    assert.equal(await run(process.execPath, [name], { cwd }), '1 hit');
   }
 }
 
