@@ -38,6 +38,7 @@ bench: servers target/c/calls target/python/installed node/dist/index.js bench/n
 	target/python/bin/python bench/python/on_redis.py $(ONLY)
 	target/python/bin/python bench/python/web.py $(ONLY)
 	node bench/node/peers.mjs $(ONLY)
+	node bench/node/web.mjs $(ONLY)
 
 bench/node/node_modules: bench/node/package-lock.json
 	npm ci --silent --prefix bench/node
