@@ -199,4 +199,7 @@ test('a ClientResolver works by itself', () => {
   assert.equal(resolve({}, undefined, headers), undefined);
   const cloud = { trustedProxies: 'unix', forwardedHeader: 'CF-Connecting-IP' };
   assert.equal(resolve(cloud, undefined, { 'cf-connecting-ip': '192.0.2.7' }), '192.0.2.7');
+  // A connection that has been reset has lost its peer, but is no Unix socket.
+  const reset = { socket: { localAddress: '127.0.0.1' }, headers };
+  assert.equal(new ClientResolver({ trustedProxies: 'unix' }).resolve(reset), undefined);
 });
