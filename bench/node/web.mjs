@@ -13,8 +13,8 @@ import { rateLimit as peer } from 'express-rate-limit';
 import { Store, rateLimit } from '../../node/dist/express.js';
 import { removeStore } from '../../node/dist/index.js';
 
-const ROUNDS = 41;
-const REQUESTS = 2000;
+const ROUNDS = 31;
+const REQUESTS = 1000;
 const PLENTY = 1e9;
 const STORE = `shm://rillgate-bench-web-${process.pid}`;
 const PEER = {
@@ -45,14 +45,17 @@ function timed(...limits) {
   };
 }
 
+/** The first round refills the caches, and collects the garbage that another side has left. */
+const again = (side) => side().then(side);
+
 /** The median of what each side adds to the bare app's time in the same round. */
 async function added(...limits) {
   const [bare, sides] = [timed(), limits.map((limit) => timed(limit))];
   const times = sides.map(() => []);
   for (let round = -10; round < ROUNDS; round++) {
-    const base = await bare();
+    const base = await again(bare);
     for (const [index, side] of sides.entries()) {
-      const time = await side();
+      const time = await again(side);
       if (round >= 0) times[index].push(time - base);
     }
   }
@@ -80,7 +83,7 @@ if (chosen.length > 0) {
 try {
   for (const [name, [target, open]] of chosen) {
     const [ours, theirs] = await added(open(), peer(PEER));
-    const goal = target ? `${target}×${theirs / ours >= target ? '' : ' **missed**'}` : '';
+    const goal = target ? `${target}×${ours * target <= theirs ? '' : ' **missed**'}` : '';
     const cells = [
       name,
       ours.toFixed(0),
