@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { Semaphore, flush } from 'rillgate';
 
 import { eventually, observe, turn } from '../support/scene.mjs';
-import { startRedis } from '../support/servers.mjs';
+import { silentServer, startRedis } from '../support/servers.mjs';
 import { inEachFramework } from '../support/web.mjs';
 
 const [redis, locked] = await Promise.all([startRedis(), startRedis('--requirepass', 'secret')]);
@@ -63,6 +63,19 @@ inEachFramework((rateLimit, serve) => {
     await flush();
     assert.deepEqual(await app.statuses('/'), [200]);
   });
+
+  for (const [onStoreError, expected] of [
+    ['deny', [503, 503]],
+    ['allow', [200, 200]],
+    ['local', [200, 429]],
+    ['raise', [500, 500]],
+  ]) {
+    test(`an outage under ${onStoreError} is ${expected.join(', then ')}`, async (t) => {
+      const store = await silentServer(t, '20ms');
+      const app = await serve(t, rateLimit('1/hour', { store, name: 'a', onStoreError }));
+      assert.deepEqual(await app.statuses('/', '/'), expected);
+    });
+  }
 
   test('a wrong password goes to the framework as an error', async (t) => {
     const app = await serve(t, rateLimit('1/hour', { store: locked.url(':wrong@'), name: 'a' }));
