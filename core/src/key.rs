@@ -3,7 +3,7 @@
 use core::fmt::{self, Write};
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use arrayvec::{ArrayString, ArrayVec};
+use arrayvec::ArrayString;
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_micro_inline};
 
 /// What makes one limiter's hashes unlike any other's. Whoever cannot guess it cannot choose
@@ -70,20 +70,28 @@ macro_rules! integer_keys {
 
 integer_keys!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
+/// An octet's digits and a dot, first byte lowest, and how many bits they take.
+#[inline(always)]
+fn dotted(octet: u8) -> (u64, u32) {
+    let octet = u32::from(octet);
+    let (tens, hundreds) = (octet / 10, octet / 100);
+    let digits = hundreds | (tens - 10 * hundreds) << 8 | (octet - 10 * tens) << 16;
+    let unused = (digits | 1 << 16).trailing_zeros() & !7;
+    (((digits | u32::from_le_bytes(*b"000.")) >> unused).into(), 32 - unused)
+}
+
 impl AsKey for Ipv4Addr {
     #[inline]
     fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
-        // `Display` would take longer than the decision. Sixteen bytes always have room.
-        let mut text = ArrayVec::<u8, 16>::new();
-        for octet in self.octets() {
-            let digits = [octet / 100, octet / 10 % 10, octet % 10].map(|digit| b'0' + digit);
-            let unused = usize::from(octet < 100) + usize::from(octet < 10);
-            for byte in digits.into_iter().skip(unused).chain([b'.']) {
-                let _ = text.try_push(byte);
-            }
-        }
-        text.pop();
-        read(&text)
+        // `Display`, or any loop over bytes, would take longer than the decision.
+        let pair = |first, second| {
+            let ((first, bits), (second, more)) = (dotted(first), dotted(second));
+            (u128::from(first | second << bits), bits + more)
+        };
+        let [a, b, c, d] = self.octets();
+        let ((front, bits), (back, more)) = (pair(a, b), pair(c, d));
+        let text = (front | back << bits).to_le_bytes();
+        read(text.get(..(bits + more) as usize / 8 - 1).unwrap_or_default())
     }
 }
 
