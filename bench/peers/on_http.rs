@@ -57,12 +57,13 @@ fn ours(headers: Headers) -> RateLimitLayer {
 }
 
 pub fn run(report: &Report) {
-    let mut quota = GovernorConfigBuilder::default();
-    quota.period(Load::Admitted.quota().replenish_interval());
-    quota.burst_size(Load::Admitted.quota().burst_size().get());
-    let silent = || GovernorLayer::new(quota.clone().finish().expect("a valid quota"));
-    let telling =
-        || GovernorLayer::new(quota.clone().use_headers().finish().expect("a valid quota"));
+    let quota = || {
+        let (mut builder, quota) = (GovernorConfigBuilder::default(), Load::Admitted.quota());
+        builder.period(quota.replenish_interval()).burst_size(quota.burst_size().get());
+        builder
+    };
+    let silent = || GovernorLayer::new(quota().finish().expect("a valid quota"));
+    let telling = || GovernorLayer::new(quota().use_headers().finish().expect("a valid quota"));
     let bare = service_fn(|_: Request| ready(Ok::<_, Infallible>(Response::new(Body::empty()))));
     let router = || Router::new().route("/", get(async || ())).with_state(());
 

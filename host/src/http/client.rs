@@ -166,7 +166,7 @@ impl ClientResolver {
 
     /// The nearest hop that is not trusted, given the peer and the `lines` of the forwarded header.
     /// An entry that is no address leaves the proxy that wrote it as the client.
-    #[inline]
+    #[inline(always)]
     pub fn resolve<'a, L>(&self, peer: Option<IpAddr>, lines: impl FnOnce() -> L) -> Option<Client>
     where
         L: IntoIterator<Item = &'a [u8], IntoIter: DoubleEndedIterator>,
@@ -239,6 +239,14 @@ impl Client {
         self.address
     }
 
+    #[inline(never)]
+    fn text(self) -> ArrayString<43> {
+        // The longest network is 43 bytes, so the write cannot fail.
+        let mut text = ArrayString::new();
+        let _ = write!(text, "{self}");
+        text
+    }
+
     fn network(self, address: Ipv6Addr) -> Ipv6Net {
         Ipv6Net::new_assert(address, self.ipv6_prefix).trunc()
     }
@@ -258,12 +266,7 @@ impl AsKey for Client {
     fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self.address {
             IpAddr::V4(address) => address.with_bytes(read),
-            IpAddr::V6(_) => {
-                // The longest network is 43 bytes, so the write cannot fail.
-                let mut text = ArrayString::<43>::new();
-                let _ = write!(text, "{self}");
-                read(text.as_bytes())
-            }
+            IpAddr::V6(_) => read(self.text().as_bytes()),
         }
     }
 }

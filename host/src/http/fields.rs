@@ -1,6 +1,7 @@
 //! The headers that tell a client where it stands.
 
 use std::cmp::Reverse;
+use std::io::Write;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
@@ -85,8 +86,8 @@ fn tightness(standing: &Standing) -> impl Ord + use<> {
 #[derive(Clone)]
 pub(super) struct Labels {
     policies: Vec<Policy>,
-    /// Each limit's name, in quotes.
-    names: Vec<String>,
+    /// What stands before each limit's remaining count in `RateLimit`.
+    leads: Vec<String>,
     policy_field: String,
 }
 
@@ -112,7 +113,8 @@ impl Labels {
             format!("{name};q={count};w={window}")
         };
         let policy_field = Vec::from_iter(names.iter().zip(&policies).map(item)).join(", ");
-        Self { policies, names, policy_field }
+        let lead = |(index, name)| format!("{}{name};r=", if index == 0 { "" } else { ", " });
+        Self { policies, leads: names.iter().enumerate().map(lead).collect(), policy_field }
     }
 
     #[inline]
@@ -130,39 +132,50 @@ impl Labels {
         mut write: impl FnMut(&'static str, &[u8]),
     ) {
         let mut digits = itoa::Buffer::new();
-        let tightest = standings.iter().zip(&self.policies).min_by_key(|(it, _)| tightness(it));
-        let Some((tightest, policy)) = tightest else { return };
-        let mut number = |name, number: u64| write(name, digits.format(number).as_bytes());
+        let tightest = || standings.iter().zip(&self.policies).min_by_key(|(it, _)| tightness(it));
+        // Not a closure, so that an adapter's `write` is compiled for each name.
+        macro_rules! number {
+            ($name:expr, $number:expr) => {
+                write($name, digits.format($number).as_bytes())
+            };
+        }
         match style {
             Headers::Ietf => {
-                let mut field = SmallVec::<[u8; 128]>::new();
-                for (name, standing) in self.names.iter().zip(standings) {
-                    let mut add = |text: &str| field.extend_from_slice(text.as_bytes());
-                    [", ", name, ";r=", digits.format(standing.remaining.min(MAX_INTEGER))]
-                        .into_iter()
-                        .for_each(&mut add);
+                // An item is longer than its policy's by two numbers of 15 digits at most.
+                let room = self.policy_field.len() + 30 * self.leads.len();
+                let mut field = SmallVec::from_buf([0; 128]);
+                field.resize(room.max(128), 0);
+                let mut rest = &mut field[..];
+                let mut add = |text: &str| _ = rest.write(text.as_bytes());
+                for (lead, standing) in self.leads.iter().zip(standings) {
+                    add(lead);
+                    add(digits.format(standing.remaining.min(MAX_INTEGER)));
                     if let Some(wait) = until_more(standing) {
-                        [";t=", digits.format(seconds(wait))].into_iter().for_each(add);
+                        add(";t=");
+                        add(digits.format(seconds(wait)));
                     }
                 }
-                write("ratelimit", &field[2..]);
+                let unused = rest.len();
+                write("ratelimit", &field[..field.len() - unused]);
                 write("ratelimit-policy", self.policy_field.as_bytes());
             }
             Headers::XRateLimit => {
-                number("x-ratelimit-limit", tightest.limit);
-                number(REMAINING, tightest.remaining);
+                let Some((tightest, _)) = tightest() else { return };
+                number!("x-ratelimit-limit", tightest.limit);
+                number!(REMAINING, tightest.remaining);
                 if let (Some(wait), Ok(now)) =
                     (until_more(tightest), SystemTime::UNIX_EPOCH.elapsed())
                 {
-                    number("x-ratelimit-reset", seconds(now + wait));
+                    number!("x-ratelimit-reset", seconds(now + wait));
                 }
             }
             Headers::Spring => {
+                let Some((tightest, policy)) = tightest() else { return };
                 let (count, window) = quota(policy.rate());
-                number(REMAINING, tightest.remaining);
-                number("x-ratelimit-replenish-rate", count.div_ceil(window));
-                number("x-ratelimit-burst-capacity", tightest.limit);
-                number("x-ratelimit-requested-tokens", cost);
+                number!(REMAINING, tightest.remaining);
+                number!("x-ratelimit-replenish-rate", count.div_ceil(window));
+                number!("x-ratelimit-burst-capacity", tightest.limit);
+                number!("x-ratelimit-requested-tokens", cost);
             }
             Headers::None => {}
         }

@@ -130,7 +130,7 @@ impl Policy {
         self.0.refused.load(Relaxed)
     }
 
-    #[inline]
+    #[inline(always)]
     fn client(&self, request: &impl Request) -> Option<Client> {
         let resolver = &self.0.resolver;
         resolver
@@ -236,7 +236,7 @@ impl Policy {
             && choice.is_none_or(|choice| choice == OnStoreError::Local)
         {
             (answer.tier, answer.cost) = (visit.tier, visit.cost);
-            answer.standings.extend(decision.limits());
+            decision.limits().for_each(|standing| answer.standings.push(standing));
         }
         if decision.allowed() && !self.0.counted.is_empty() {
             let mut shares = Vec::new();

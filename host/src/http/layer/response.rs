@@ -43,8 +43,12 @@ pub fn add_headers(policy: &Policy, answer: &Answer, headers: &mut HeaderMap) {
         let headers = Some(headers.borrow()).filter(|it| !it.is_empty())?;
         headers.get(name).map(|it| SmallVec::<[u8; 24]>::from(it.as_bytes()))
     };
-    policy
-        .write_headers(answer, present, |name, value| add(&mut headers.borrow_mut(), name, value));
+    policy.write_headers(
+        answer,
+        present,
+        #[inline(always)]
+        |name, value| add(&mut headers.borrow_mut(), name, value),
+    );
 }
 
 /// What is still to be done for a request that the app is serving.
