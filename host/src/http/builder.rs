@@ -144,13 +144,15 @@ impl PolicyBuilder {
                 "exempt has {wrong:?}: write a path such as /health or /static/*, an address, or a network"
             )));
         }
-        let counted = counted.iter().map(|it| statuses(it)).collect::<Result<_, _>>()?;
+        let counted: Vec<_> = counted.iter().map(|it| statuses(it)).collect::<Result<_, _>>()?;
         let is_remote = match &subject {
             Subject::Limiter(_) => tiers.iter().any(|tier| tier.limiter.is_remote()),
             Subject::Semaphore(semaphore) => semaphore.is_remote(),
             Subject::Breaker(breaker) => breaker.is_remote(),
         };
         let headers = if dry_run { Headers::None } else { headers };
+        let is_quiet =
+            headers == Headers::None && !is_remote && !tiers.is_empty() && counted.is_empty();
         let refused = 0.into();
         let inner = Inner {
             subject,
@@ -164,6 +166,7 @@ impl PolicyBuilder {
             headers,
             dry_run,
             is_remote,
+            is_quiet,
             refused,
         };
         Ok(Policy(Arc::new(inner)))

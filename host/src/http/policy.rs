@@ -40,6 +40,8 @@ pub(super) struct Inner {
     pub headers: Headers,
     pub dry_run: bool,
     pub is_remote: bool,
+    /// Whether it is a local limiter whose admissions need no report: nothing is told or held.
+    pub is_quiet: bool,
     /// Relaxed: only a count.
     pub refused: AtomicU64,
 }
@@ -175,21 +177,24 @@ impl Policy {
     /// Decides a request. On Redis this blocks, and fails as the subject's own calls do.
     #[inline]
     pub fn decide(&self, visit: &Visit) -> Result<Answer, StoreError> {
-        if self.admits_quietly(visit) { Ok(Answer::default()) } else { self.decide_fully(visit) }
+        if self.0.is_quiet && visit.call(&self.0.tiers[visit.tier].limiter).try_acquire() {
+            return Ok(Answer::default());
+        }
+        self.decide_fully(visit)
     }
 
-    /// Admits a request if there is room, and nothing would be told to it or held for it. False
-    /// means that it is still to be decided.
-    #[inline]
-    pub(super) fn admits_quietly(&self, visit: &Visit) -> bool {
-        let Inner { headers, counted, is_remote, tiers, .. } = &*self.0;
-        *headers == Headers::None
-            && counted.is_empty()
-            && !is_remote
-            && tiers.get(visit.tier).is_some_and(|tier| visit.call(&tier.limiter).try_acquire())
+    /// Admits a request without a [`Visit`] or an [`Answer`], if it goes by its address alone and
+    /// nothing would be told to it. False means that it is still to be decided.
+    #[cfg(feature = "tower")]
+    #[inline(always)]
+    pub(super) fn admits_at_once(&self, request: &impl Request) -> bool {
+        let Inner { is_quiet: true, key, tiers, cost, .. } = &*self.0 else { return false };
+        let ([KeyPart::Address], [tier, ..]) = (&**key, &**tiers) else { return false };
+        let admits = |client| tier.limiter.key(client).cost(*cost).try_acquire();
+        self.is_exempt(request) || self.client(request).is_some_and(admits)
     }
 
-    pub(super) fn decide_fully(&self, visit: &Visit) -> Result<Answer, StoreError> {
+    fn decide_fully(&self, visit: &Visit) -> Result<Answer, StoreError> {
         match &self.0.subject {
             _ if self.is_remote() => self.decide_remotely(visit),
             Subject::Limiter(_) => {

@@ -216,7 +216,20 @@ where
     }
 
     #[inline]
-    fn call(&mut self, mut request: ::http::Request<B>) -> Self::Future {
+    fn call(&mut self, request: ::http::Request<B>) -> Self::Future {
+        if !self.layer.0.has_hooks && self.layer.0.policy.admits_at_once(&request) {
+            return ResponseFuture::passing(self.inner.call(request));
+        }
+        self.decide(request)
+    }
+}
+
+impl<S> RateLimit<S> {
+    #[inline(never)]
+    fn decide<B: Send + 'static>(&mut self, mut request: ::http::Request<B>) -> ResponseFuture<S, B>
+    where
+        S: Service<::http::Request<B>> + Clone + Send + 'static,
+    {
         let (setup, policy) = (&self.layer.0, &self.layer.0.policy);
         // A request is slow to move, so it is taken apart only for a hook.
         let visit = if setup.has_hooks {
@@ -233,11 +246,8 @@ where
         if visit.lacks_address() && !policy.resolver().trusts_unix {
             return ResponseFuture::ready(plain(StatusCode::INTERNAL_SERVER_ERROR, NO_ADDRESS));
         }
-        if policy.admits_quietly(visit) {
-            return ResponseFuture::passing(self.inner.call(request));
-        }
         if !policy.is_remote() {
-            return setup.serve(&mut self.inner, request, policy.decide_fully(visit));
+            return setup.serve(&mut self.inner, request, policy.decide(visit));
         }
         // The service that was found ready goes with the request.
         let (setup, visit, fresh) = (setup.clone(), visit.clone(), self.inner.clone());
