@@ -3,7 +3,7 @@
 import { Answer, At, Verdict, addon, board, end, hot, own } from './addon';
 import { type StateChange, announce, listen } from './changes';
 import { type Key, checkCount, checkFunction, checkTime, ofType } from './check';
-import { CallTimeout, ConfigError } from './errors';
+import { CallTimeout, ConfigError, StoreUnavailable } from './errors';
 import { SETUP, type StoreOptions, read } from './options';
 import { Semaphore } from './semaphore';
 import { configured, rejection } from './translate';
@@ -145,7 +145,11 @@ export class Wiring<Fallback> {
   private runLater(key: Key, fn: Work, self: unknown, args: unknown[]): Promise<unknown> {
     return later(addon.begin(this.id, key)).then(
       (id) => this.see(key, id, fn, self, args),
-      (error: unknown) => this.fallBack(error, args),
+      (error: unknown) => {
+        // A wrong password must be seen, and says nothing of the service.
+        if (error instanceof StoreUnavailable) throw error;
+        return this.fallBack(error, args);
+      },
     );
   }
 

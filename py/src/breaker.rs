@@ -11,12 +11,11 @@ use rillgate::StateChange;
 use crate::circuit::{Circuit, state_name};
 use crate::convert::bounded;
 use crate::errors::{self, ConfigError};
-use crate::hot;
 use crate::options::{Options, Recipe, Reduced, callable, pass_on, plain, set_up, time};
 use crate::python::{is_ending, notify};
 use crate::rules::Rules;
 use crate::view::View;
-use crate::waiter::{Callback, READS_REPLIES};
+use crate::waiter::Callback;
 
 /// Stops calling a service that is failing, for each key separately.
 ///
@@ -58,11 +57,9 @@ fn text<'py>(py: Python<'py>, key: &[u8]) -> Bound<'py, PyString> {
 fn announce(listener: &Callback, StateChange { key, from, to, .. }: StateChange<'_>) {
     Python::try_attach(|py| {
         let key = || key.map(|key| text(py, key));
-        let earlier = READS_REPLIES.replace(READS_REPLIES.get() || hot::frame(py) == 0);
         if let Some(listener) = &listener.0 {
             notify(listener.bind(py), || (key(), state_name(from), state_name(to)));
         }
-        READS_REPLIES.set(earlier);
     });
 }
 

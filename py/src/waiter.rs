@@ -1,6 +1,5 @@
 //! A Rust future that Python polls.
 
-use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
@@ -24,11 +23,6 @@ pub struct Waiter {
     future: Mutex<Option<Pending>>,
 }
 
-thread_local! {
-    /// Whether this is the thread that reads replies, which must read its own if a listener waits.
-    pub static READS_REPLIES: Cell<bool> = const { Cell::new(false) };
-}
-
 impl Waiter {
     pub fn new<T: for<'py> IntoPyObject<'py>>(
         is_remote: bool,
@@ -42,10 +36,6 @@ impl Waiter {
 
     /// Blocks this thread for the result.
     pub fn block(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        if self.is_remote && READS_REPLIES.get() {
-            let future = lock(&self.future).take().expect("it has not begun");
-            return py.detach(|| rillgate::block_on(future)).map(|it| it.into_bound(py));
-        }
         match self.poll(None)? {
             Some(result) => Ok(result.into_bound(py)),
             None => helper!(py, block, (self,)),

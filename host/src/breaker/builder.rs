@@ -97,7 +97,7 @@ impl BreakerBuilder {
     /// Calls `listener` once for each change of state, on the thread that made it and with no
     /// lock held. Changes that are made on different threads may be heard out of order, and
     /// one that another process makes is heard only there. On Redis, a change that a result makes is
-    /// heard when the reply comes, on any thread, and other replies wait for the listener.
+    /// heard when the reply comes, on a thread of the library's.
     pub fn on_change(mut self, listener: impl Fn(StateChange<'_>) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
         self

@@ -81,7 +81,9 @@ impl Control {
     /// For how many milliseconds it should be kept. It is renewed when half of that is left.
     pub fn life(&self, now: u64) -> u64 {
         let drained = self.limits.iter().map(|(policy, _)| policy.drain_time()).max().unwrap_or(0);
-        2 * (drained.max(self.paused_until.saturating_sub(now)) / 1_000_000 + DAY)
+        // Without it, a long pause or debt that has been cleared would count again.
+        let days = if self.epoch == 0 { 1 } else { 365 };
+        2 * (drained.max(self.paused_until.saturating_sub(now)) / 1_000_000 + days * DAY)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

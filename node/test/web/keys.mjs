@@ -84,10 +84,23 @@ inEachFramework((rateLimit, serve) => {
   const keys = (...values) => values.map((value) => ({ 'x-api-key': value }));
   const long = 'k'.repeat(15_000);
   check(
-    "a header's key is all of its first line",
+    "a header's key is all of its value, and lines that differ are no value",
     { key: 'header:X-Api-Key' },
-    keys('a', 'b', ['a', 'c'], 'a, c', `${long}1`, `${long}2`, `${long}1`, '\xe9', '\xe8', '\xe9'),
-    [200, 200, 429, 200, 200, 200, 429, 200, 200, 429],
+    keys(
+      'a',
+      'b',
+      ['a', 'a'],
+      ['a', 'c'],
+      ['b', 'd'],
+      'a, c',
+      `${long}1`,
+      `${long}2`,
+      `${long}1`,
+      '\xe9',
+      '\xe8',
+      '\xe9',
+    ),
+    [200, 200, 429, 200, 429, 200, 200, 200, 429, 200, 200, 429],
   );
   check(
     'a request without its header goes by its address, which no value can imitate',
