@@ -31,6 +31,7 @@ mod guava;
 mod hosted;
 mod layout;
 mod limits;
+mod long_logs;
 #[path = "../processes/os.rs"]
 #[allow(dead_code)]
 mod os;

@@ -267,12 +267,13 @@ fn commands(server: &Server, work: impl FnOnce()) -> BTreeMap<String, u64> {
 fn a_full_window_takes_the_same_commands_and_bounded_room_whatever_its_limit() {
     let server = Server::redis();
     let expect = |pairs: &[(&str, u64)]| pairs.iter().map(|&(name, n)| (name.into(), n)).collect();
-    // A record has 58 bytes, and 8 for each bucket in use but the newest. A log has a thousand.
+    // A record has 58 bytes, and 8 for each bucket in use but the newest. A log has a thousand,
+    // and whenever it holds more than 40 it leaves 17.
     for (algorithm, sizes) in [
         (FixedWindow, [58, 58]),
         (SlidingCounter, [130, 130]),
         (SlidingWindow, [130, 130]),
-        (SlidingLog, [58 + 8 * 69, 58 + 8 * 999]),
+        (SlidingLog, [58 + 8 * (17 + (69 - 41) % 24), 58 + 8 * (17 + (999 - 41) % 24)]),
     ] {
         for ((count, calls), size) in [(70, 70), (70_000, 1000)].into_iter().zip(sizes) {
             let (limiter, clock) = open(&server, limit(&format!("{count}/day"), algorithm));

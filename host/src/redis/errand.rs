@@ -302,6 +302,7 @@ impl Job for Errand {
             Err(body) => Request {
                 verb: Verb::Swap,
                 keys: smallvec![control.to_vec()],
+                annexes: Vec::new(),
                 plan: None,
                 control: None,
                 now,
@@ -311,7 +312,8 @@ impl Job for Errand {
                 let is_beside = !is_cluster || self.key.is_none() && remote.terms.gateway.is_none();
                 let ((verb, body), control) =
                     (self.body(&plan), is_beside.then(|| control.clone()));
-                Request { verb, keys, plan: Some(plan.bytes.clone()), control, now, body }
+                let annexes = remote.annexes(&keys[0]);
+                Request { verb, keys, annexes, plan: Some(plan.bytes.clone()), control, now, body }
             }
         })
     }

@@ -40,7 +40,7 @@ impl Plan {
                     part("gateway", NEVER, &[policy.rate().count() as f64, policy.burst() as f64])
                 }
                 Algorithm::SmoothWarmingUp => part("warm_up", NEVER, &warm_up(policy)),
-                algorithm if algorithm.is_window() => part("window", NEVER, &window(policy)),
+                algorithm if algorithm.is_window() => part("window", NEVER, &window(policy, index)),
                 _ => part("bucket", patience(policy), &bucket(&control, index)),
             }
         }
@@ -142,7 +142,12 @@ fn bucket(control: &Control, part: usize) -> [f64; 13] {
     ]
 }
 
-fn window(policy: &Policy) -> [f64; 5] {
+/// The number of a limit's annex, if it is a window of so many buckets that it has one.
+pub fn annex(policy: &Policy, index: usize) -> Option<usize> {
+    (policy.algorithm() == Algorithm::SlidingLog || policy.buckets() > 40).then_some(index + 1)
+}
+
+fn window(policy: &Policy, index: usize) -> [f64; 6] {
     let (rate, buckets) = (policy.rate(), policy.buckets().into());
     let (span, rounds_up, buckets) = match policy.algorithm() {
         Algorithm::FixedWindow => (1.0, false, 1.0),
@@ -150,7 +155,8 @@ fn window(policy: &Policy) -> [f64; 5] {
         Algorithm::SlidingLog => (1000.0, true, 1000.0),
         _ => (1000.0, true, buckets),
     };
-    [rate.period().as_micros() as f64, span, rounds_up.into(), buckets, rate.count() as f64]
+    let annex = annex(policy, index).unwrap_or(0) as f64;
+    [rate.period().as_micros() as f64, span, rounds_up.into(), buckets, rate.count() as f64, annex]
 }
 
 /// With cold factor c, Guava stores (c + 5) / (2c + 2) of a warm-up's worth of permits. The first

@@ -161,6 +161,13 @@ impl Remote {
         Ok(SmallVec::from_iter([name(&self.stem, ""), theirs(".tokens"), theirs(".timestamp")]))
     }
 
+    /// The names of a record's annexes.
+    pub(super) fn annexes(&self, record: &[u8]) -> Vec<Vec<u8>> {
+        let numbers =
+            self.terms.limits.iter().enumerate().filter_map(|(index, it)| plan::annex(it, index));
+        numbers.map(|number| [record, format!(":{number}").as_bytes()].concat()).collect()
+    }
+
     /// The plan that was last agreed on.
     pub fn plan(&self) -> Option<Arc<Plan>> {
         lock(&self.own().agreement).plan.clone()

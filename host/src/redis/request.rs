@@ -54,6 +54,8 @@ pub struct Request {
     pub verb: Verb,
     /// The record, and any other keys in its slot.
     pub keys: SmallVec<[Vec<u8>; 1]>,
+    /// Keys that the script may turn out to need.
+    pub annexes: Vec<Vec<u8>>,
     pub plan: Option<Arc<[u8]>>,
     /// The control record that the plan must still agree with.
     pub control: Option<Arc<[u8]>>,
@@ -74,6 +76,7 @@ pub struct Sender {
 /// The keys and arguments of one call of the script.
 pub struct Batch {
     pub keys: Vec<Vec<u8>>,
+    pub annexes: Vec<Vec<u8>>,
     pub requests: Vec<u8>,
     pub plans: Vec<Arc<[u8]>>,
     /// Where in the keys each plan's control record is, or zero.
@@ -89,11 +92,17 @@ impl Batch {
             receipt.extend(key.iter().skip_while(|&&byte| byte != b'{'));
         }
         let mut requests = Vec::with_capacity(256);
-        put(&mut requests, [sender.number as f64, sender.receipt_life as f64]);
-        Self { keys: vec![receipt], requests, plans: Vec::new(), controls: Vec::new() }
+        put(&mut requests, [sender.number as f64, sender.receipt_life as f64, 0.0]);
+        Self {
+            keys: vec![receipt],
+            annexes: Vec::new(),
+            requests,
+            plans: Vec::new(),
+            controls: Vec::new(),
+        }
     }
 
-    pub fn add(&mut self, Request { verb, keys, plan, control, now, body }: Request) {
+    pub fn add(&mut self, Request { verb, keys, annexes, plan, control, now, body }: Request) {
         let (mut plan_at, mut control_at) = (0, 0);
         if let Some(plan) = plan {
             let index = self.plans.iter().position(|known| Arc::ptr_eq(known, &plan));
@@ -114,6 +123,8 @@ impl Batch {
         let count = keys.len();
         if !self.keys.ends_with(&keys) {
             self.keys.extend(keys);
+            self.annexes.extend(annexes);
+            self.requests[16..24].copy_from_slice(&(self.annexes.len() as f64).to_le_bytes());
         }
         for number in [plan_at, self.keys.len() + 1 - count, control_at, body.len()] {
             self.requests.extend((number as u16).to_le_bytes());

@@ -31,7 +31,8 @@ local real, now, nanos
 -- The batch's keys, what they hold, and for how many milliseconds each that is to be written will live.
 local keys, values, writes
 
-local request_keys_at, is_changed
+-- Where the request's record is in the keys, whether to save it, and how long it outlives its use.
+local request_keys_at, is_changed, grace
 
 local function from_now(microseconds, nanoseconds)
   return (microseconds - now) * 1000 + nanoseconds - nanos

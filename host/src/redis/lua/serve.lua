@@ -1,7 +1,8 @@
 -- Serves a batch of requests. request.rs writes them, and reads the replies.
 --
 -- The first key keeps the last reply to this client, so that a batch which is sent again is not served
--- again. The first argument is the batch's number and its requests, and each other is a plan.
+-- again. The last keys are annexes, which are read only if need be. The first argument is the batch's
+-- number and its requests, and each other is a plan.
 
 local TAKE, PEEK, CHARGE, SETTLE, PAUSE, RESET, SWAP = 0, 1, 2, 3, 4, 5, 6
 local ADMITTED, REFUSED, CONTROL, DAMAGED = 0, 1, 2, 3
@@ -81,7 +82,7 @@ local function serve(verb, plan, key, at)
       epoch, paused, from = its_epoch, its_pause - age, rest
     end
   end
-  is_changed = verb == RESET
+  is_changed, grace = verb == RESET, plan.grace
   for index = 1, #plan do
     from = plan[index].load(record, from, age)
   end
@@ -118,17 +119,17 @@ local function serve(verb, plan, key, at)
       if matters > life then life = matters end
       pieces[2 * index], pieces[2 * index + 1] = head, tail or ''
     end
-    write(key, concat(pieces, '', 1, 2 * #plan + 1), life / 1e6 + plan.grace)
+    write(key, concat(pieces, '', 1, 2 * #plan + 1), life / 1e6 + grace)
   end
   return answer(status, instant, held, reports)
 end
 
 return function(its_keys, arguments)
   keys, batch, values, writes = its_keys, arguments[1], {}, {}
-  local number, receipt_life, at = unpack_at('<dd', batch)
-  local found = redis.call('MGET', unpack(keys))
+  local number, receipt_life, annexes, at = unpack_at('<ddd', batch)
+  local found = redis.call('MGET', unpack(keys, 1, #keys - annexes))
   if found[1] and unpack_at('<d', found[1]) >= number then return found[1] end
-  for index = 2, #keys do
+  for index = 2, #found do
     values[keys[index]] = found[index]
   end
   local time = redis.call('TIME')

@@ -54,7 +54,8 @@ impl Runner {
     pub fn write(&self, batch: &Batch, out: &mut Vec<u8>) {
         let Way { command, name, .. } = way(self.is_plain());
         let mut call = cmd(command);
-        call.arg(name).arg(batch.keys.len()).arg(&batch.keys).arg(&batch.requests);
+        let Batch { keys, annexes, requests, .. } = batch;
+        call.arg(name).arg(keys.len() + annexes.len()).arg(keys).arg(annexes).arg(requests);
         batch.plans.iter().for_each(|plan| _ = call.arg(&plan[..]));
         call.write_packed_command(out);
     }
