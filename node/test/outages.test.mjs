@@ -89,6 +89,7 @@ test('every call rejects in an outage under raise', async (t) => {
     ...[semaphore.acquire(), semaphore.availableAsync(), semaphore.resizeAsync(1)],
     ...[budget.acquire({ a: 1 }), budget.remainingAsync(), budget.setRateAsync('a', '1/s')],
     ...[breaker.call(assert.fail), breaker.stateAsync(), breaker.forceOpenAsync()],
+    new CircuitBreaker({ ...options, fallback: () => 'cached' }).call(assert.fail),
   ];
   await Promise.all(calls.map((call) => assert.rejects(call, StoreUnavailable)));
 });
