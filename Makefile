@@ -3,6 +3,8 @@ LOOM := RUSTFLAGS="--cfg rillgate_loom" CARGO_TARGET_DIR=target/loom
 STEPPED := RUSTFLAGS="--cfg rillgate_stepped" CARGO_TARGET_DIR=target/stepped
 CLIPPY := cargo clippy --locked --quiet
 FEATURES := --features rillgate-tests/redis,rillgate-tests/axum
+# As `unit` builds them, so that nothing is built twice.
+BUILD_EXAMPLES := cargo build --locked --quiet --profile test --target-dir target --workspace $(FEATURES) --examples
 
 .PHONY: demo test lint unit stopped loom examples bench
 
@@ -14,9 +16,11 @@ test: lint unit stopped loom examples c-tests firmware cross python-tests node-t
 lint:
 	cargo fmt --all --check
 	$(CLIPPY) --workspace --all-targets $(FEATURES) -- -D warnings
+	$(CLIPPY) --workspace --test gateway $(FEATURES) -- -D warnings
 	$(STEPPED) $(CLIPPY) -p rillgate-tests --test stopped -- -D warnings
 	$(LOOM) $(CLIPPY) -p rillgate-tests --test loom -- -D warnings
-	RUSTDOCFLAGS="-D warnings" cargo doc --locked --quiet --no-deps -p rillgate -p rillgate-core
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --quiet --no-deps -p rillgate -p rillgate-core \
+		--features rillgate/redis,rillgate/axum
 
 unit: servers
 	cargo test --locked --workspace $(FEATURES)
@@ -27,9 +31,11 @@ stopped:
 loom:
 	$(LOOM) cargo test --locked --release -p rillgate-tests --test loom
 
-examples: demo
-	cargo run --locked --quiet --release --example guava -- 10/s
-	cargo run --locked --quiet --release --example spike
+examples:
+	$(BUILD_EXAMPLES)
+	target/debug/examples/demo
+	target/debug/examples/guava 10/s
+	target/debug/examples/spike
 
 # ONLY="million refused" runs the cases whose names have all those words.
 bench: servers target/c/calls target/python/installed node/dist/index.js bench/node/node_modules

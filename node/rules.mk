@@ -36,15 +36,11 @@ node-packaging: node/dist/index.js
 node-languages: $(LANGUAGES) servers
 	node $(NODE_TEST) tests/languages/*.test.mjs
 
-# bench/node starts a server of its own.
-bench: servers
-
 target/c/language-worker: tests/languages/worker.c include/rillgate.h target/c/librillgate.so
 	$(CC) -std=c99 -Wall -Wextra -Werror -Iinclude $< -Ltarget/c -lrillgate -Wl,-rpath,'$$ORIGIN' -o $@
 
 target/debug/examples/language-worker: tests/languages/worker.rs $(NODE_SOURCES)
-	cargo build --locked --quiet --profile test --target-dir target -p rillgate-tests --features redis \
-		--example $(@F)
+	$(BUILD_EXAMPLES)
 	touch $@
 
 node_modules/.package-lock.json: package.json package-lock.json

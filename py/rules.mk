@@ -23,9 +23,6 @@ PY_RUNS := $(PY_VERSIONS:%=python-tests-%)
 python-tests: target/c/librillgate.so servers
 	$(MAKE) --no-print-directory --output-sync -j2 python-lint python-tests-here $(PY_RUNS)
 
-# bench/python/on_redis.py starts a server.
-bench: servers
-
 python-lint: target/python/installed
 	$(PY_BIN)/ruff check --quiet
 	$(PY_BIN)/ruff format --check --quiet

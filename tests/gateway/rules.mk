@@ -2,12 +2,7 @@
 
 GATEWAYS := target/gateway/4.1.9/built target/gateway/4.3.0/built
 
-.PHONY: gateway gateway-lint
-
-lint: gateway-lint
-
-gateway-lint:
-	$(CLIPPY) --workspace --features rillgate-tests/redis --test gateway -- -D warnings
+.PHONY: gateway
 
 gateway: servers $(GATEWAYS)
 	cargo test --locked -p rillgate-tests --features redis --test gateway -- --nocapture --test-threads=1

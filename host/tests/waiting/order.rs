@@ -63,7 +63,7 @@ fn no_call_overtakes_a_waiter_that_is_due_and_has_yet_to_run() {
             assert!(decision.retry_after() > Some(ms(0)), "{algorithm}");
         }
         tasks.start(call.acquire_async(None));
-        assert_eq!(tasks.order(), [], "{algorithm}");
+        assert!(tasks.order().is_empty(), "{algorithm}");
         drain(&mut tasks);
         assert_eq!(tasks.order(), [0, 1], "{algorithm}");
     }
