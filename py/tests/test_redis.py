@@ -297,7 +297,9 @@ def test_a_closed_loop_holds_nobody_up_and_keeps_no_file(redis):
     reference = weakref.ref(loop)
     del loop, task
     gc.collect()
-    assert reference() is None and len(os.listdir("/proc/self/fd")) <= files
+    assert reference() is None
+    # The thread that woke the loop may be the last to let go of its pipe.
+    until(lambda: len(os.listdir("/proc/self/fd")) <= files)
 
 
 def test_a_listener_hears_each_change_and_may_use_the_store(redis, clock):
