@@ -63,7 +63,8 @@ impl Load {
         let (rate, burst) = self.terms(algorithm);
         let builder = burst.into_iter().fold(Limiter::builder(rate), Builder::burst);
         match algorithm {
-            Algorithm::SmoothWarmingUp => builder.warmup(Duration::from_secs(10)),
+            // A longer warm-up has steps of warmth that cost more than the time between two calls.
+            Algorithm::SmoothWarmingUp => builder.warmup(Duration::from_secs(1)),
             _ => builder,
         }
         .algorithm(algorithm)

@@ -47,13 +47,17 @@ export type Reader<Request, Response> = (
 /** The path and the query of a request's target, which may have a scheme and a host. */
 const TARGET = /^(?:[a-z][\w+.-]*:\/\/[^/?#]*)?([^?#]*)\??([^#]*)/i;
 
-/** Node joins a header's lines. One that the app has rewritten stays as the app has it. */
-function firstLine({ headers, rawHeaders }: IncomingMessage, name: string): string {
+/**
+ * A header's lines, which Node has joined, with a carriage return between them. One that the app has
+ * rewritten stays as the app has it.
+ */
+function linesOf({ headers, rawHeaders }: IncomingMessage, name: string): string {
   const value = String(headers[name] ?? '');
   if (!/[,;]/.test(value)) return value;
-  const at = rawHeaders.findIndex((it, at) => at % 2 === 0 && it.toLowerCase() === name);
-  const first = rawHeaders[at + 1];
-  return at >= 0 && [', ', '; '].some((it) => value.startsWith(first + it)) ? first : value;
+  const lines = rawHeaders.filter(
+    (_, at) => at % 2 === 1 && rawHeaders[at - 1].toLowerCase() === name,
+  );
+  return [', ', '; '].some((it) => lines.join(it) === value) ? lines.join('\r') : value;
 }
 
 /** No client can send a line break, but the app may have put one there. */
@@ -70,7 +74,7 @@ export function readerOf<Request, Response>(
   const kinds = (name: string): Record<string, Reader<Request, Response>> => ({
     peer: (request) => peer(it.request(request)),
     forwarded: (request) => oneLine(forwarded(it.request(request), name)),
-    header: (request) => oneLine(firstLine(it.request(request), name)),
+    header: (request) => oneLine(linesOf(it.request(request), name)),
     path: (request) => oneLine(TARGET.exec(it.url(request))?.[1] ?? ''),
     query: (request) => oneLine(TARGET.exec(it.url(request))?.[2] ?? ''),
     route: (request, _, next) => oneLine(it.route(request, next)),

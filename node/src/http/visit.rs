@@ -72,7 +72,7 @@ impl Request for Lines<'_> {
 
     fn header(&self, name: &str) -> impl DoubleEndedIterator<Item = &[u8]> {
         let is_named = |field: &Field| field.names()[1] == name;
-        self.find(is_named).into_iter()
+        self.find(is_named).into_iter().flat_map(|lines| lines.split(|&byte| byte == b'\r'))
     }
 
     fn path(&self) -> &[u8] {
