@@ -67,6 +67,7 @@ struct Shared {
     secret: Secret,
     listener: Option<Listener>,
     remote: Option<Arc<Remote>>,
+    unheard: twins::Unheard,
     /// The state and the window of calls with no key.
     word: Placed<Word>,
     cells: Placed<Cells>,
@@ -366,6 +367,7 @@ impl Shared {
             secret: *secret,
             listener,
             remote: remote.clone(),
+            unheard: twins::Unheard::default(),
             word,
             cells,
             table,

@@ -1,21 +1,35 @@
 //! A breaker's calls as futures, and its circuits on Redis.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::iter;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rillgate_core::Clock;
-use rillgate_core::breaker::{CircuitState, Ticket, Verdict};
-use smallvec::smallvec;
+use rillgate_core::breaker::{Change, CircuitState, Ticket, Verdict};
+use smallvec::{SmallVec, smallvec};
 
-use super::{Attempt, Circuit, CircuitBreaker};
+use super::{Attempt, Circuit, CircuitBreaker, Shared};
 use crate::clock::{duration, nanoseconds};
+use crate::process::PerProcess;
 use crate::redis::circuit::{self, Event};
 use crate::redis::rates::OUTAGE_RETRY;
-use crate::redis::{Ask, OnStoreError, Remote, Ruling, Stance, Verb};
+use crate::redis::{Ask, OnStoreError, Remote, Ruling, Stance, Verb, sequels};
 use crate::{ConfigError, Rejected, StoreError};
 
 /// Set in the start of a call whose result is for Redis, or with both for nobody.
 pub(super) const FOR_REDIS: u64 = 1 << 63;
 const FOR_NOBODY: u64 = u64::MAX;
+
+type Changes = VecDeque<(Option<SmallVec<[u8; 32]>>, Change)>;
+
+/// The changes on Redis that the listener has yet to hear of, each with its key.
+pub(super) type Unheard = PerProcess<Mutex<Changes>>;
+
+impl Shared {
+    fn unheard(&self) -> MutexGuard<'_, Changes> {
+        self.unheard.get(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 impl<'a> Circuit<'a> {
     /// [`try_acquire`](Self::try_acquire) as a future, which waits for Redis without blocking and
@@ -71,10 +85,32 @@ impl<'a> Circuit<'a> {
         let ruling = remote.run(self.key, event.task(0)).await?;
         remote.made_room(Some(self.key));
         match ruling {
-            Ruling::Redis(answer) => self.announce(answer.change()),
+            Ruling::Redis(answer) => self.announce_in_turn(answer.change()),
             Ruling::Fallback(_, error) => return Err(error),
         }
         Ok(true)
+    }
+
+    /// Keeps a change for the listener, and says whether there is one to tell.
+    fn note(&self, change: Option<Change>) -> bool {
+        let shared = &*self.breaker.0;
+        let change = change.filter(|_| shared.listener.is_some());
+        change.inspect(|&change| shared.unheard().push_back((self.name.clone(), change))).is_some()
+    }
+
+    /// Tells the listener of every change that has been kept, with no lock held.
+    fn tell(&self) {
+        let shared = &*self.breaker.0;
+        for (name, change) in iter::from_fn(|| shared.unheard().pop_front()) {
+            Circuit { name, ..Circuit::from(&*self.breaker) }.announce(Some(change));
+        }
+    }
+
+    /// Announces a change after those that results made before it.
+    fn announce_in_turn(&self, change: Option<Change>) {
+        if self.note(change) {
+            self.tell();
+        }
     }
 
     async fn ask(&self, remote: &Arc<Remote>, verb: Verb) -> Result<Ruling, StoreError> {
@@ -84,7 +120,7 @@ impl<'a> Circuit<'a> {
     pub(super) async fn admit_remotely(&self, remote: &Arc<Remote>) -> Result<Ticket, Rejected> {
         let wait = match self.ask(remote, Verb::Take).await? {
             Ruling::Redis(answer) if answer.is_admitted => {
-                self.announce(answer.change());
+                self.announce_in_turn(answer.change());
                 return Ok(Ticket {
                     generation: answer.generation(),
                     began: FOR_REDIS | remote.clock.now(),
@@ -109,7 +145,11 @@ impl<'a> Circuit<'a> {
             shared.breaker.options().slow_after.is_some_and(|after| took > nanoseconds(after));
         let hear = shared.listener.as_ref().map(|_| {
             let circuit = self.clone().into_owned();
-            move |change| circuit.announce(change)
+            move |change| {
+                if circuit.note(change) {
+                    sequels::defer(move || circuit.tell());
+                }
+            }
         });
         circuit::report(remote, self.key, (Event::of(verdict, is_slow), generation), hear);
     }

@@ -13,7 +13,7 @@ use super::agreement::Proposal;
 use super::control::Time;
 use super::plan::Plan;
 use super::request::{Job, Next, Reply, Request, Status, Verb, numbers, put, span};
-use super::{Remote, lock, sequels};
+use super::{Remote, lock};
 use crate::clock::wake;
 use crate::wait::is_blocking;
 use crate::{StoreError, process};
@@ -92,7 +92,7 @@ enum Ending {
 
 type Outcome = Result<Ending, StoreError>;
 
-/// What is done if a result changes its circuit's state.
+/// What is done if a result changes its circuit's state. It must run none of the program's code.
 pub type Sequel = Box<dyn FnOnce(Answer) + Send>;
 
 enum Audience {
@@ -376,7 +376,7 @@ impl Job for Errand {
             (Audience::Posted(Some(sequel)), Some(Ending::Answer(answer)), _)
                 if answer.change().is_some() =>
             {
-                sequels::defer(|| sequel(answer));
+                sequel(answer);
             }
             _ => {}
         }

@@ -23,7 +23,7 @@ pub mod rates;
 mod refusals;
 mod remote;
 mod request;
-mod sequels;
+pub mod sequels;
 
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
