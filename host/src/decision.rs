@@ -206,8 +206,8 @@ impl<'a> Decision<'a> {
 
     /// Several decisions as one.
     pub(crate) fn joined(all: Vec<Self>) -> Self {
-        let refused = all.iter().filter(|it| !it.allowed).chain(&all);
-        let store_error = refused.into_iter().find_map(|it| it.store_error.clone());
+        let mut refused_first = all.iter().filter(|it| !it.allowed).chain(&all);
+        let store_error = refused_first.find_map(|it| it.store_error.clone());
         Self { store_error, ..Self::of_all(all.iter().flat_map(Self::parts).copied().collect()) }
     }
 

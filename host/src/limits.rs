@@ -17,6 +17,15 @@ pub(crate) fn spell(numbers: impl IntoIterator<Item = u64>) -> String {
     numbers.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join(",")
 }
 
+/// A fraction in its lowest terms.
+pub(crate) fn lowest_terms(above: u128, below: u128) -> (u128, u128) {
+    let (mut divisor, mut rest) = (above, below);
+    while rest != 0 {
+        (divisor, rest) = (rest, divisor % rest);
+    }
+    (above / divisor, below / divisor)
+}
+
 /// Makes something of each item in the order of `rank`, and returns them in their own order. So a
 /// layout does not depend on the order in which its parts were written.
 pub(crate) fn in_order<T, K: Ord, U>(

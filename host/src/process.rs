@@ -8,6 +8,7 @@
 
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{mem, thread};
 
 use once_cell::race::OnceBox;
@@ -150,6 +151,11 @@ impl Drop for NoSigpipe {
             libc::pthread_sigmask(libc::SIG_UNBLOCK, pipe, std::ptr::null_mut());
         }
     }
+}
+
+/// Locks a mutex, whether or not a thread has panicked under it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A value that a forked child does not inherit. The parent's is never dropped there, since it

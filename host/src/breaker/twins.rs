@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::iter;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rillgate_core::Clock;
 use rillgate_core::breaker::{Change, CircuitState, Ticket, Verdict};
@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Attempt, Circuit, CircuitBreaker, Shared};
 use crate::clock::{duration, nanoseconds};
-use crate::process::PerProcess;
+use crate::process::{PerProcess, lock};
 use crate::redis::circuit::{self, Event};
 use crate::redis::rates::OUTAGE_RETRY;
 use crate::redis::{Ask, OnStoreError, Remote, Ruling, Stance, Verb, sequels};
@@ -27,7 +27,7 @@ pub(super) type Unheard = PerProcess<Mutex<Changes>>;
 
 impl Shared {
     fn unheard(&self) -> MutexGuard<'_, Changes> {
-        self.unheard.get(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
+        lock(self.unheard.get(Mutex::default))
     }
 }
 

@@ -49,7 +49,7 @@ pub(crate) struct Alarms(PerProcess<(Mutex<Set>, Condvar)>);
 
 impl Alarms {
     fn lock(&self) -> MutexGuard<'_, Set> {
-        self.0.get(Default::default).0.lock().unwrap_or_else(PoisonError::into_inner)
+        process::lock(&self.0.get(Default::default).0)
     }
 
     /// What tells the system clock's thread that the first alarm is another.

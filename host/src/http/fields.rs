@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use rillgate_core::{Policy, Rate};
 use smallvec::SmallVec;
 
+use crate::limits::lowest_terms;
 use crate::{ConfigError, Limiter, Standing};
 
 /// The largest number in a structured field.
@@ -57,12 +58,7 @@ fn quota(rate: Rate) -> (u64, u64) {
         return (rate.count().min(MAX_INTEGER), period.as_secs());
     }
     let (count, nanoseconds) = rate.fraction();
-    let window = nanoseconds / 1_000_000_000;
-    let (mut common, mut rest) = (window, count);
-    while rest != 0 {
-        (common, rest) = (rest, common % rest);
-    }
-    let (mut count, mut window) = (count / common, window / common);
+    let (mut count, mut window) = lowest_terms(count, nanoseconds / 1_000_000_000);
     while count.max(window) > MAX_INTEGER.into() {
         (count, window) = (count / 10, window.div_ceil(10));
     }

@@ -26,7 +26,7 @@ mod request;
 pub mod sequels;
 
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 #[cfg(not(feature = "redis"))]
 pub use absent::Link;
@@ -41,6 +41,7 @@ pub use request::Verb;
 use rillgate_core::{AsKey, Key, Secret};
 
 use crate::ConfigError;
+use crate::process::lock;
 
 /// What a call gets while Redis cannot be reached. A wrong URL, password or certificate is an
 /// error in every case.
@@ -97,8 +98,4 @@ pub fn hash(secret: &Secret, remote: &Option<Arc<Remote>>, key: impl AsKey) -> K
         None => secret.hash(bytes),
         Some(remote) => remote.hash(bytes),
     })
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,6 +10,7 @@ use super::request::{put, span, split};
 use super::{Remote, Terms};
 use crate::ConfigError;
 use crate::clock::nanoseconds;
+use crate::limits::lowest_terms;
 
 const SECOND: f64 = 1e9;
 
@@ -69,11 +70,8 @@ pub fn check(policy: &Policy) -> Result<(), ConfigError> {
 /// So many units in so many nanoseconds, in lowest terms.
 fn speed(policy: &Policy) -> (f64, f64) {
     let (units, nanoseconds) = policy.rate().fraction();
-    let (mut divisor, mut rest) = (units, nanoseconds);
-    while rest != 0 {
-        (divisor, rest) = (rest, divisor % rest);
-    }
-    ((units / divisor) as f64, (nanoseconds / divisor) as f64)
+    let (units, nanoseconds) = lowest_terms(units, nanoseconds);
+    (units as f64, nanoseconds as f64)
 }
 
 /// How many nanoseconds `units` take at a limit's rate.

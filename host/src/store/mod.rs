@@ -9,7 +9,7 @@ mod remote;
 mod segment;
 mod sweep;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub(crate) use address::{Address, slug};
 pub(crate) use bell::Bell;
@@ -24,7 +24,7 @@ pub use sweep::remove_store;
 use crate::ConfigError;
 use crate::clock::Source;
 use crate::memory::Arena;
-use crate::process::PerProcess;
+use crate::process::{PerProcess, lock};
 use crate::redis::{Remote, Terms, is_redis};
 
 /// Whether `store` names one that processes share.
@@ -102,7 +102,7 @@ pub(crate) struct Writers(PerProcess<Mutex<()>>);
 impl Writers {
     /// Waits for this process's other threads.
     pub fn lock(&self) -> MutexGuard<'_, ()> {
-        self.0.get(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
+        lock(self.0.get(Mutex::default))
     }
 
     /// Runs `change` in a turn among all who share `segment`, or with none among these writers.

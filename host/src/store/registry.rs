@@ -5,13 +5,13 @@
 
 use std::any::Any;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use super::address::digest;
 use super::{Blueprint, Segment};
 use crate::ConfigError;
 use crate::clock::Source;
-use crate::process::PerProcess;
+use crate::process::{PerProcess, lock};
 
 /// The hashes of what a name is opened with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,8 +43,7 @@ type Opened<T> = (Arc<T>, Option<Arc<Segment>>);
 impl Registry {
     pub fn lock() -> Self {
         static ENTRIES: PerProcess<Mutex<Vec<Entry>>> = PerProcess::empty();
-        let mut entries =
-            ENTRIES.get(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = lock(ENTRIES.get(Mutex::default));
         entries.retain(|entry| entry.made.strong_count() > 0);
         Self(entries)
     }
